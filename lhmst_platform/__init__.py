@@ -1,0 +1,1 @@
+"""Find the objects and landmarks in a photo collection, and keep the answer current."""

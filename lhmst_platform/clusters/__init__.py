@@ -1,0 +1,1 @@
+"""Stage 5: groups of images, and an iconic image for each."""

@@ -1,0 +1,1 @@
+"""Stage 1: which files exist, which image each holds, and the log of batches."""

@@ -1,0 +1,1 @@
+"""Stage 6: measures of the clusters, with labels and without."""

@@ -1,0 +1,1 @@
+"""Stage 2: decode each image, and describe it by local features and visual words."""

@@ -1,0 +1,1 @@
+"""Immutable parts, and the manifest that lists them."""

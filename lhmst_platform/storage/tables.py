@@ -1,0 +1,94 @@
+"""The tables that one stage hands to the next. A stage's private caches are declared beside its code."""
+
+import pyarrow as pa
+
+from lhmst_platform.storage.store import Table
+
+ID = pa.int64()
+BOX = pa.list_(pa.field("element", pa.float64()), 4)  # left, top, right, bottom, in upright full-size pixels
+HOMOGRAPHY = pa.list_(pa.field("element", pa.float64()), 9)  # row by row
+
+# Every file under the root that is not ignored, by path. A file has either an image id or the reason that it has none.
+FILES = Table(
+    "files",
+    pa.schema(
+        {
+            "path": pa.string(),  # for people: valid UTF-8, relative to the root, with "/"
+            "raw_path": pa.binary(),  # for opening the file
+            "size": pa.int64(),
+            "stamp": pa.string(),  # changes when the file does
+            "image_id": ID,
+            "batch": pa.int32(),  # the batch that brought this image
+            "reason": pa.string(),
+        }
+    ),
+)
+
+# The live images that could be decoded, by id.
+IMAGES = Table(
+    "images",
+    pa.schema(
+        {
+            "image_id": ID,
+            "width": pa.int32(),
+            "height": pa.int32(),
+            "taken_at": pa.timestamp("us"),
+            "latitude": pa.float64(),
+            "longitude": pa.float64(),
+            "feature_count": pa.int32(),
+        }
+    ),
+)
+
+# The live images that could not be decoded.
+UNDECODABLE = Table("undecodable", pa.schema({"image_id": ID, "reason": pa.string()}))
+
+# Geometrically verified pairs, by (image_a, image_b), with image_a < image_b.
+EDGES = Table(
+    "edges",
+    pa.schema(
+        {
+            "image_a": ID,
+            "image_b": ID,
+            "inliers": pa.int32(),
+            "distance": pa.float64(),
+            "homography": HOMOGRAPHY,  # from a to b
+            "box_a": BOX,
+            "box_b": BOX,
+            "a_found_b": pa.bool_(),  # which image asked for the pair: the directed view of the graph
+            "b_found_a": pa.bool_(),
+        }
+    ),
+)
+
+# Pairs that were examined and are no edge, by (image_a, image_b).
+REFUSED_PAIRS = Table(
+    "refused_pairs", pa.schema({"image_a": ID, "image_b": ID, "inliers": pa.int32(), "reason": pa.string()})
+)
+
+# Evidence weaker than an edge: each image's nearest images of each kind, by (kind, image_id, falling similarity).
+NEIGHBOURS = Table(
+    "neighbours",
+    pa.schema(
+        {
+            "kind": pa.string(),  # "retrieval" or "embedding"
+            "image_id": ID,
+            "neighbour_id": ID,
+            "similarity": pa.float64(),  # symmetric, and a function of the two images alone
+        }
+    ),
+)
+
+# A row for each tree edge, by child id. A tree is named by its root.
+FOREST = Table("forest", pa.schema({"tree_id": ID, "parent_id": ID, "child_id": ID, "distance": pa.float64()}))
+
+
+def clustering_table(clusterer: str) -> Table:
+    """A clusterer's answer, by (iconic_image_id, image_id). No two of its clusters share an iconic image."""
+    columns = {
+        "iconic_image_id": ID,
+        "image_id": ID,
+        "parent_id": ID,  # null for the root of the cluster's tree
+        "joined_by": pa.string(),  # "edge", a kind of weaker evidence, or null for the root
+    }
+    return Table(f"clustering.{clusterer}", pa.schema(columns))

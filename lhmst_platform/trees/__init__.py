@@ -1,0 +1,1 @@
+"""Stage 4: spanning trees of the matching graph."""
