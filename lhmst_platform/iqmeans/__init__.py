@@ -1,0 +1,1 @@
+"""IQ-means: k-means for very many vectors and clusters."""
