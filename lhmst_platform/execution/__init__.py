@@ -1,0 +1,1 @@
+"""Where a run's work is done, and how runs keep out of each other's way."""
