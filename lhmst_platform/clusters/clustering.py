@@ -1,0 +1,102 @@
+"""What a clusterer answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lhmst_platform.clusters.inputs import Edges
+
+
+class Clustering(NamedTuple):
+    """A row for each member of each cluster, in any order. Images are nodes, and clusters may overlap.
+
+    A cluster is named by its iconic image, which is one of its members. Its members form a tree.
+    """
+
+    iconic: np.ndarray
+    member: np.ndarray
+    parent: np.ndarray  # -1 for the root of the cluster's tree
+    joined_by: np.ndarray | str = "edge"  # what links each member to its parent: one word for all, or one each
+
+
+def clustering_from_labels(
+    labels: np.ndarray, edges: Edges, evidence: str, merit: np.ndarray | None = None
+) -> Clustering:
+    """Clusters from a label for each node, which is negative for none. A cluster of one image is left out.
+
+    The iconic image is the member of most `merit`, by default the best connected. Members hang from it by the
+    minimum spanning tree of the cluster's edges, and where those do not reach, directly by `evidence`.
+    """
+    inside = (labels[edges.a] == labels[edges.b]) & (labels[edges.a] >= 0)
+    a, b = edges.a[inside], edges.b[inside]
+    if merit is None:
+        merit = np.bincount(np.concatenate([a, b]), minlength=len(labels))
+    iconic = iconic_images(labels, merit)
+    members = np.flatnonzero(iconic >= 0)
+    order = np.argsort(edges.distance[inside], kind="stable")
+    members = members[np.argsort(-merit[members].astype(float), kind="stable")]
+    kinds = np.repeat(["edge", evidence], [len(a), len(members)])
+    return spanned(iconic, np.concatenate([a[order], iconic[members]]), np.concatenate([b[order], members]), kinds)
+
+
+def iconic_images(labels: np.ndarray, *merits: np.ndarray) -> np.ndarray:
+    """For each node, its label's node of most merit; -1 if it has no label or is alone. Ties go to the next merit."""
+    order = np.lexsort([*(-merit.astype(float) for merit in reversed(merits)), labels])
+    _, first, sizes = np.unique(labels[order], return_index=True, return_counts=True)
+    iconic = np.empty(len(labels), np.int64)
+    iconic[order] = np.repeat(np.where(sizes > 1, order[first], -1), sizes)
+    return np.where(labels >= 0, iconic, -1)
+
+
+def spanned(iconic: np.ndarray, a: np.ndarray, b: np.ndarray, kinds: np.ndarray) -> Clustering:
+    """Give each cluster the tree, rooted at its iconic image, that prefers the earlier of the links (a, b).
+
+    The links must connect each cluster. `kinds` names the evidence of each.
+    """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+
+    nodes = len(iconic)
+    members = np.flatnonzero(iconic >= 0)
+    roots = members[iconic[members] == members]
+    usable = np.flatnonzero((iconic[a] == iconic[b]) & (iconic[a] >= 0) & (a != b))
+    pairs, first = np.unique((np.minimum(a, b) * nodes + np.maximum(a, b))[usable], return_index=True)
+    links = usable[first]
+    # One more node, above all the roots, lets one walk orient every tree.
+    ends = np.concatenate([pairs // max(nodes, 1), roots]), np.append(pairs % max(nodes, 1), np.full(len(roots), nodes))
+    ranks = np.append(links + 1.0, np.ones(len(roots)))
+    tree = minimum_spanning_tree(csr_array((ranks, ends), shape=(nodes + 1, nodes + 1)))
+    parent = breadth_first_order(tree, nodes, directed=False)[1][members].astype(np.int64)
+    is_child = parent != nodes
+    tree_pairs = (np.minimum(members, parent) * nodes + np.maximum(members, parent))[is_child]
+    joined_by = np.full(len(members), "", kinds.dtype)
+    joined_by[is_child] = kinds[links[np.searchsorted(pairs, tree_pairs)]]
+    return Clustering(iconic[members], members, np.where(is_child, parent, -1), joined_by)
+
+
+def check_clustering(clustering: Clustering, nodes: int) -> None:
+    """Raise a ValueError that says what is wrong with a clusterer's answer."""
+    if not isinstance(clustering, Clustering):
+        raise ValueError(f"it returned {type(clustering).__name__} instead of a Clustering")
+    iconic, member, parent = columns = [np.asarray(values) for values in clustering[:3]]
+    if any(values.shape != (len(member),) or values.dtype.kind not in "iu" for values in columns):
+        raise ValueError("iconic, member and parent must be integer arrays of one length")
+    if not np.all(
+        (iconic >= 0) & (iconic < nodes) & (member >= 0) & (member < nodes) & (parent >= -1) & (parent < nodes)
+    ):
+        raise ValueError("a node is out of range: use positions in inputs.image_ids, and not image ids")
+    cluster = iconic.astype(np.int64) * nodes
+    order = np.argsort(cluster + member)
+    rows = (cluster + member)[order]
+    if np.any(rows[1:] == rows[:-1]):
+        raise ValueError("an image is twice in one cluster, or two clusters share an iconic image")
+    if np.count_nonzero(iconic == member) != np.count_nonzero(np.diff(cluster[order], prepend=-1)):
+        raise ValueError("an iconic image is no member of its cluster")
+    wanted = (cluster + np.where(parent < 0, member, parent))[order]
+    above = np.searchsorted(rows, wanted).clip(max=len(rows) - 1)
+    if np.any(rows[above] != wanted):
+        raise ValueError("a parent is no member of its child's cluster")
+    for _ in range(len(rows).bit_length()):
+        above = above[above]
+    if np.any(parent[order][above] >= 0):
+        raise ValueError("the parents form a cycle")

@@ -1,0 +1,160 @@
+"""What a clusterer reads."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lhmst_platform.features.embeddings import EMBEDDINGS, load_embeddings
+from lhmst_platform.run import Run
+from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, NEIGHBOURS
+
+if TYPE_CHECKING:
+    from lhmst_platform.features.parts import FeatureReader
+    from lhmst_platform.features.vocabulary import Vocabulary
+    from lhmst_platform.matching.graph import MatchingGraph
+    from lhmst_platform.trees.shifts import Shifts
+
+
+class Edges(NamedTuple):
+    """The verified pairs, by (a, b), with a < b."""
+
+    a: np.ndarray
+    b: np.ndarray
+    inliers: np.ndarray
+    distance: np.ndarray
+    box_a: np.ndarray  # float64 [m, 4]: left, top, right and bottom of the inliers, in pixels
+    box_b: np.ndarray
+
+
+class Forest(NamedTuple):
+    """A value for each node. A root has the parent -1 and the distance 0."""
+
+    parent: np.ndarray
+    distance: np.ndarray
+
+
+class Neighbours(NamedTuple):
+    """Each node's nearest nodes, by (node, falling similarity)."""
+
+    node: np.ndarray
+    neighbour: np.ndarray
+    similarity: np.ndarray
+
+
+def input_keys(run: Run) -> dict[str, Any]:
+    """For each input, a value that changes when it does."""
+    version = run.store.version
+    features = (version(IMAGES.name), run.settings.features)
+    return {
+        "images": version(IMAGES.name),
+        "edges": version(EDGES.name),
+        "forest": version(FOREST.name),
+        "neighbours": version(NEIGHBOURS.name),
+        "embeddings": version(EMBEDDINGS.name),
+        "features": features,
+        "shifts": (
+            features,
+            version(EDGES.name),
+            run.settings.trees,
+            run.plugins.strategy(run.settings.trees.strategy).key,
+        ),
+        "unlinked": sorted(run.corrections.unlinked),
+    }
+
+
+class ClusterInputs:
+    """Images are nodes: positions in `image_ids`. Each input loads when it is first read.
+
+    A clusterer runs again only when an input that it read has changed. `cache` is the table that it left in this
+    attribute last time under the same version and options, or None. It may save work, but never change the answer.
+    """
+
+    def __init__(self, run: Run, cache: pa.Table | None = None) -> None:
+        self._run = run
+        self.cache = cache
+        self.read = {"images"}
+        self.map = run.map
+        self.counters = run.counters
+        self.notices = run.notices
+        images = run.store.read(IMAGES)
+        self.image_ids = column(images, "image_id")
+        self.sizes = np.column_stack([column(images, "width"), column(images, "height")])
+
+    @cached_property
+    def edges(self) -> Edges:
+        self.read.add("edges")
+        rows = self._run.store.read(EDGES)
+        a, b = self._nodes(rows, "image_a"), self._nodes(rows, "image_b")
+        return Edges(a, b, *(column(rows, name) for name in Edges._fields[2:]))
+
+    @cached_property
+    def graph(self) -> "MatchingGraph":
+        """The edges with their geometry, as trees grow on them."""
+        from lhmst_platform.matching.graph import load_graph
+
+        self.read.add("edges")
+        return load_graph(self._run.store)
+
+    @cached_property
+    def forest(self) -> Forest:
+        self.read.add("forest")
+        rows = self._run.store.read(FOREST)
+        forest = Forest(np.full(len(self.image_ids), -1), np.zeros(len(self.image_ids)))
+        children = self._nodes(rows, "child_id")
+        forest.parent[children] = self._nodes(rows, "parent_id")
+        forest.distance[children] = column(rows, "distance")
+        return forest
+
+    @cached_property
+    def shifts(self) -> "Shifts":
+        """The iconoids of Iconoid Shift, with their supports and trees."""
+        from lhmst_platform.trees.shifts import update_shifts
+
+        self.read.add("shifts")
+        return update_shifts(self._run)
+
+    def neighbours(self, kind: str) -> Neighbours:
+        """`kind` is "retrieval", or "embedding", of which there are none without an embedder."""
+        import pyarrow.compute as pc
+
+        rows = self._neighbour_rows.filter(pc.match_like(self._neighbour_rows["kind"], kind))
+        return Neighbours(self._nodes(rows, "image_id"), self._nodes(rows, "neighbour_id"), column(rows, "similarity"))
+
+    @cached_property
+    def embeddings(self) -> np.ndarray | None:
+        """int8 [nodes, d], to be compared by `features.embeddings.cosines`. None without an embedder."""
+        self.read.add("embeddings")
+        stored = load_embeddings(self._run.store)
+        return None if stored is None else stored[1]
+
+    @cached_property
+    def features(self) -> "FeatureReader":
+        from lhmst_platform.features.parts import FeatureReader
+
+        self.read.add("features")
+        return FeatureReader.open(self._run.store)
+
+    @cached_property
+    def vocabulary(self) -> "Vocabulary":
+        from lhmst_platform.features.vocabulary import load_vocabulary
+
+        self.read.add("features")
+        return load_vocabulary(self._run)
+
+    @cached_property
+    def unlinked(self) -> np.ndarray:
+        """int64 [k, 2]: the pairs of live nodes that the user has said are no match. They are in no other input."""
+        self.read.add("unlinked")
+        pairs = np.array(sorted(self._run.corrections.unlinked), np.int64).reshape(-1, 2)
+        return np.searchsorted(self.image_ids, pairs[np.isin(pairs, self.image_ids).all(axis=1)])
+
+    @cached_property
+    def _neighbour_rows(self) -> pa.Table:
+        self.read.add("neighbours")
+        return self._run.store.read(NEIGHBOURS)
+
+    def _nodes(self, rows: pa.Table, name: str) -> np.ndarray:
+        return np.searchsorted(self.image_ids, column(rows, name))

@@ -1,0 +1,63 @@
+"""Run the selected clusterers whose inputs have changed."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from lhmst_platform.clusters.clustering import Clustering, check_clustering
+from lhmst_platform.clusters.inputs import ClusterInputs, input_keys
+from lhmst_platform.run import Run
+from lhmst_platform.storage.arrays import table_of
+from lhmst_platform.storage.store import Table, fingerprint
+from lhmst_platform.storage.tables import clustering_table
+
+if TYPE_CHECKING:
+    from lhmst_platform.plugins.base import Clusterer
+
+_CACHE_PREFIX = "clusterer_cache."
+
+
+def update_clusters(run: Run) -> None:
+    selected = run.settings.clusters.use
+    keys = input_keys(run)
+    for clusterer in map(run.plugins.clusterer, selected):
+        table = clustering_table(clusterer.name)
+        read = run.store.info(table.name).get("read", [])
+        if run.store.key(table.name) != fingerprint(clusterer.key, [keys.get(name) for name in read]):
+            _run_clusterer(run, clusterer, keys)
+    prefixes = (clustering_table("").name, _CACHE_PREFIX)
+    run.store.drop(
+        name for name in run.store.names() if name.startswith(prefixes) and name.partition(".")[2] not in selected
+    )
+
+
+def _run_clusterer(run: Run, clusterer: "Clusterer", keys: dict[str, Any]) -> None:
+    store, table, cache_name = run.store, clustering_table(clusterer.name), _CACHE_PREFIX + clusterer.name
+    cache = store.read(Table(cache_name, pa.schema([]))) if store.key(cache_name) == clusterer.key else None
+    inputs = ClusterInputs(run, cache)
+    with clusterer.blamed():
+        clustering = clusterer.cluster(inputs)
+        check_clustering(clustering, len(inputs.image_ids))
+        rows = _rows(clustering, inputs.image_ids, table.schema)
+    read = sorted(inputs.read)
+    with store.transaction():
+        store.write(table, rows, fingerprint(clusterer.key, [keys[name] for name in read]), {"read": read})
+        if inputs.cache is None:
+            store.drop([cache_name])
+        else:
+            store.write(Table(cache_name, inputs.cache.schema), inputs.cache, clusterer.key)
+    run.counters["clusterers_run"] += 1
+
+
+def _rows(clustering: Clustering, image_ids: np.ndarray, schema: pa.Schema) -> pa.Table:
+    order = np.lexsort((clustering.member, clustering.iconic))
+    iconic, member, parent = (np.asarray(values)[order] for values in clustering[:3])
+    joined_by = np.broadcast_to(clustering.joined_by, order.shape)[order]
+    return table_of(
+        schema,
+        iconic_image_id=image_ids[iconic],
+        image_id=image_ids[member],
+        parent_id=pa.array(image_ids[parent], mask=parent < 0),
+        joined_by=pa.array(joined_by, pa.string(), mask=parent < 0),
+    )

@@ -1,0 +1,136 @@
+"""One vector for each image from the embedder plugin, as small integers so that comparisons are exact."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from lhmst_platform.run import Run
+from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.store import Store, Table, fingerprint
+from lhmst_platform.storage.tables import FILES, ID, IMAGES
+
+if TYPE_CHECKING:
+    from lhmst_platform.plugins.base import Embedder
+
+_SCHEMA = pa.schema({"image_id": ID, "vector": pa.binary()})
+# The rows of IMAGES, in its order. A vector is empty while its file cannot be read. The info names the embedder's key.
+EMBEDDINGS = Table("embeddings", _SCHEMA)
+# What an unfinished run has embedded so far.
+_FRESH = Table("fresh_embeddings", _SCHEMA)
+
+_CHUNK = 8
+_SAVE_EVERY = 64
+
+
+def update_embeddings(run: Run) -> None:
+    store, embedder = run.store, run.plugins.embedder()
+    if embedder is None:
+        store.drop([EMBEDDINGS.name, _FRESH.name])
+        return
+    key = fingerprint(embedder.key, store.version(IMAGES.name))
+    if store.key(EMBEDDINGS.name) == key:
+        return
+    if store.key(_FRESH.name) != embedder.key:
+        store.set_parts(_FRESH.name, [], embedder.key)
+    live = column(store.read(IMAGES), "image_id").tolist()
+    vectors = _vectors(store, _FRESH)
+    if store.info(EMBEDDINGS.name).get("embedder") == embedder.key:
+        vectors = _vectors(store, EMBEDDINGS) | vectors
+    vectors |= _embed(run, embedder, [image_id for image_id in live if not vectors.get(image_id)])
+    rows = _rows({image_id: vectors[image_id] for image_id in live})
+    complete = all(vectors[image_id] for image_id in live)
+    with store.transaction():
+        store.write(EMBEDDINGS, rows, key if complete else "", {"embedder": embedder.key})
+        store.drop([_FRESH.name])
+
+
+def load_embeddings(store: Store) -> tuple[np.ndarray, np.ndarray] | None:
+    """The ids of IMAGES, and int8 [n, d]. A row is zero while its file cannot be read. None without an embedder."""
+    if not store.parts(EMBEDDINGS.name):
+        return None
+    rows = store.read(EMBEDDINGS)
+    vectors = rows["vector"].to_pylist()
+    dimensions = max(map(len, vectors), default=0)
+    packed = bytearray().join(vector.ljust(dimensions, b"\0") for vector in vectors)
+    return column(rows, "image_id"), np.frombuffer(packed, np.int8).reshape(len(rows), dimensions)
+
+
+def quantise(vectors: np.ndarray) -> np.ndarray:
+    """int8 vectors of the same directions, each scaled by its own largest coordinate."""
+    if vectors.ndim != 2 or not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
+        raise ValueError("vectors must be finite, not zero, and of the shape [pictures, dimensions]")
+    return np.rint(vectors / np.abs(vectors).max(axis=1, keepdims=True) * 127).astype(np.int8)
+
+
+def cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """float64 [n, m] for int8 [n, d] and [m, d]. Each value depends on its two vectors alone, and is symmetric."""
+    # Every partial sum is an integer that the type holds exactly, so the order in which BLAS adds does not matter.
+    exact = np.float32 if a.shape[1] * 127**2 < 2**24 else np.float64
+    dots = a.astype(exact) @ b.astype(exact).T
+    return dots / np.outer(_lengths(a), _lengths(b))
+
+
+def paired_cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The diagonal of `cosines(a, b)`."""
+    return np.einsum("ij,ij->i", a, b, dtype=np.int64) / (_lengths(a) * _lengths(b))
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.int64).clip(min=1))
+
+
+def _vectors(store: Store, table: Table) -> dict[int, bytes]:
+    return dict(zip(*store.read(table).to_pydict().values(), strict=True))
+
+
+def _rows(vectors: dict[int, bytes]) -> pa.Table:
+    return table_of(_SCHEMA, image_id=list(vectors), vector=list(vectors.values()))
+
+
+def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, bytes]:
+    from lhmst_platform.collection.stage import photo_root
+
+    if not image_ids:
+        return {}
+    files = run.store.read(FILES)
+    paths = dict(zip(files["image_id"].to_pylist(), files["raw_path"].to_pylist(), strict=True))
+    chunks = (
+        {image_id: paths[image_id] for image_id in image_ids[start : start + _CHUNK]}
+        for start in range(0, len(image_ids), _CHUNK)
+    )
+    work = partial(_embed_chunk, embedder, str(photo_root(run.store)), run.settings.features.max_megapixels)
+    vectors: dict[int, bytes] = {}
+    unsaved: dict[int, bytes] = {}
+    with run.progress("Embedding", len(image_ids)) as advance:
+        for finished in run.map(work, chunks):
+            vectors |= finished
+            unsaved |= finished
+            run.counters["images_embedded"] += sum(map(bool, finished.values()))
+            if len(unsaved) >= _SAVE_EVERY:
+                run.store.append(_FRESH, _rows(unsaved))
+                unsaved = {}
+            advance(len(finished))
+    if unread := sum(not vector for vector in vectors.values()):
+        run.notices.append(f"{unread} images could not be read for the embedder. The next sync tries them again.")
+    return vectors
+
+
+def _embed_chunk(embedder: "Embedder", root: str, max_megapixels: int, paths: dict[int, bytes]) -> dict[int, bytes]:
+    from lhmst_platform.features.decoded import UnavailableError, UndecodableError
+    from lhmst_platform.features.decoder_process import decode
+
+    pictures = {}
+    for image_id, path in paths.items():
+        try:
+            decoded = decode(root, path, image_id, embedder.picture_side, max_megapixels, colour=True)
+        except (UnavailableError, UndecodableError):
+            continue
+        pictures[image_id] = decoded.pixels
+    vectors = dict.fromkeys(paths, b"")
+    if pictures:
+        with embedder.blamed():
+            embedded = quantise(np.asarray(embedder.embed(list(pictures.values()))))
+            vectors.update(zip(pictures, map(bytes, embedded), strict=True))
+    return vectors

@@ -1,0 +1,1 @@
+"""What outside packages extend: tree strategies, clusterers, edge filters and embedders."""
