@@ -1,0 +1,43 @@
+# Each target creates .venv and installs what it needs. An install is redone only when its requirements change.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# constraints.txt holds the versions tested on Python 3.11. A newer Python may have no wheels of those, so it is left free.
+TESTED_VERSIONS = $$($(BIN)/python -c 'import sys; print("--constraint=constraints.txt" * (sys.version_info < (3, 12)))')
+INSTALL = $(BIN)/python -m pip install --quiet $(TESTED_VERSIONS)
+REQUIREMENTS := pyproject.toml constraints.txt
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.core
+	$(BIN)/lhmst demo
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+ifneq ($(filter bench,$(MAKECMDGOALS)),)
+$(if $(and $(PHOTOS),$(LABELS)),,$(error Usage: make bench PHOTOS=folder LABELS=labels.csv))
+endif
+
+# make exports both to the recipe, where the shell reads them as text whatever characters they hold.
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.side_by_side "$$PHOTOS" "$$LABELS"
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lhmst needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: $(REQUIREMENTS) | $(BIN)/pip
+	@echo "Installing into $(VENV), which takes a minute or two."
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(REQUIREMENTS) | $(BIN)/pip
+	@echo "Installing into $(VENV), which takes a minute or two."
+	$(INSTALL) --editable '.[$*]'
+	@touch $@
