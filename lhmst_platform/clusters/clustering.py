@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lhmst_platform.clusters.inputs import Edges
+from lhmst_platform.matching.graph import MatchingGraph
 
 
 class Clustering(NamedTuple):
@@ -20,20 +20,20 @@ class Clustering(NamedTuple):
 
 
 def clustering_from_labels(
-    labels: np.ndarray, edges: Edges, evidence: str, merit: np.ndarray | None = None
+    labels: np.ndarray, graph: MatchingGraph, evidence: str, merit: np.ndarray | None = None
 ) -> Clustering:
     """Clusters from a label for each node, which is negative for none. A cluster of one image is left out.
 
     The iconic image is the member of most `merit`, by default the best connected. Members hang from it by the
     minimum spanning tree of the cluster's edges, and where those do not reach, directly by `evidence`.
     """
-    inside = (labels[edges.a] == labels[edges.b]) & (labels[edges.a] >= 0)
-    a, b = edges.a[inside], edges.b[inside]
+    inside = (labels[graph.a] == labels[graph.b]) & (labels[graph.a] >= 0)
+    a, b = graph.a[inside], graph.b[inside]
     if merit is None:
         merit = np.bincount(np.concatenate([a, b]), minlength=len(labels))
     iconic = iconic_images(labels, merit)
     members = np.flatnonzero(iconic >= 0)
-    order = np.argsort(edges.distance[inside], kind="stable")
+    order = np.argsort(graph.distance[inside], kind="stable")
     members = members[np.argsort(-merit[members].astype(float), kind="stable")]
     kinds = np.repeat(["edge", evidence], [len(a), len(members)])
     return spanned(iconic, np.concatenate([a[order], iconic[members]]), np.concatenate([b[order], members]), kinds)
@@ -56,7 +56,7 @@ def spanned(iconic: np.ndarray, a: np.ndarray, b: np.ndarray, kinds: np.ndarray)
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
-    nodes = len(iconic)
+    nodes, a, b = len(iconic), a.astype(np.int64), b.astype(np.int64)
     members = np.flatnonzero(iconic >= 0)
     roots = members[iconic[members] == members]
     usable = np.flatnonzero((iconic[a] == iconic[b]) & (iconic[a] >= 0) & (a != b))

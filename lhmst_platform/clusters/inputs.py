@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.features.embeddings import EMBEDDINGS, load_embeddings
+from lhmst_platform.matching.graph import MatchingGraph, load_graph
 from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, NEIGHBOURS
@@ -14,19 +15,7 @@ from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, NEIGHBOURS
 if TYPE_CHECKING:
     from lhmst_platform.features.parts import FeatureReader
     from lhmst_platform.features.vocabulary import Vocabulary
-    from lhmst_platform.matching.graph import MatchingGraph
     from lhmst_platform.trees.shifts import Shifts
-
-
-class Edges(NamedTuple):
-    """The verified pairs, by (a, b), with a < b."""
-
-    a: np.ndarray
-    b: np.ndarray
-    inliers: np.ndarray
-    distance: np.ndarray
-    box_a: np.ndarray  # float64 [m, 4]: left, top, right and bottom of the inliers, in pixels
-    box_b: np.ndarray
 
 
 class Forest(NamedTuple):
@@ -79,22 +68,10 @@ class ClusterInputs:
         self.map = run.map
         self.counters = run.counters
         self.notices = run.notices
-        images = run.store.read(IMAGES)
-        self.image_ids = column(images, "image_id")
-        self.sizes = np.column_stack([column(images, "width"), column(images, "height")])
+        self.image_ids = column(run.store.read(IMAGES), "image_id")
 
     @cached_property
-    def edges(self) -> Edges:
-        self.read.add("edges")
-        rows = self._run.store.read(EDGES)
-        a, b = self._nodes(rows, "image_a"), self._nodes(rows, "image_b")
-        return Edges(a, b, *(column(rows, name) for name in Edges._fields[2:]))
-
-    @cached_property
-    def graph(self) -> "MatchingGraph":
-        """The edges with their geometry, as trees grow on them."""
-        from lhmst_platform.matching.graph import load_graph
-
+    def graph(self) -> MatchingGraph:
         self.read.add("edges")
         return load_graph(self._run.store)
 

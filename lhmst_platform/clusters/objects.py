@@ -16,6 +16,6 @@ class Objects(Clusterer):
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components
 
-        edges, nodes = inputs.edges, len(inputs.image_ids)
+        edges, nodes = inputs.graph, len(inputs.image_ids)
         graph = csr_array((np.ones(len(edges.a)), (edges.a, edges.b)), shape=(nodes, nodes))
         return clustering_from_labels(connected_components(graph, directed=False)[1], edges, "edge")

@@ -54,12 +54,19 @@ class Plugins:
             name = installed[0] if installed else "none"
         return None if name == "none" else cast(Embedder, self._configured("embedder", name))
 
+    def kind_of(self, name: str) -> str:
+        if name not in self._installed:
+            raise PluginError(f"No plugin named {name!r} is installed. {_choices(name, self._installed)}")
+        return self._installed[name].kind
+
+    def named(self, name: str) -> Plugin:
+        """A plugin of any kind."""
+        return self._configured(self.kind_of(name), name)
+
     def key(self) -> str:
         """Of all that the settings select. It also checks every name and option, so a run asks for it first."""
         for name in self._settings.options:
-            if name not in self._installed:
-                raise PluginError(f"[options.{name}] names no installed plugin. {_choices(name, self._installed)}")
-            self._configured(self._installed[name].kind, name)
+            self.named(name)
         selected = [
             self.strategy(self._settings.trees.strategy),
             *map(self.clusterer, self._settings.clusters.use),
