@@ -1,0 +1,55 @@
+"""What the decoder is asked and what it answers. Both sides of the process boundary import this, so it stays light."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from lhmst_platform.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+THUMBNAIL_SIDE = 320
+LARGE_MEGAPIXELS = 100  # larger images are decoded one at a time, so that memory does not grow with the workers
+NEEDS_HEIC = 'a HEIC image, which waits for `pip install "lhmst[heic]"`'
+
+
+class UndecodableError(InputError):
+    """The content is at fault, so the same bytes would fail again. The message is the reason."""
+
+
+class UnavailableError(InputError):
+    """The file is gone, cannot be read or has changed. That says nothing about its image, so it is never cached."""
+
+
+class Decoded(NamedTuple):
+    """An upright image at working size. `width` and `height` are upright too, but at full size."""
+
+    pixels: "np.ndarray"  # uint8, [rows, columns] for grey and [rows, columns, 3] for colour
+    visible: "np.ndarray | None"  # bool [rows, columns]; None if nothing is transparent
+    thumbnail: bytes  # JPEG
+    width: int
+    height: int
+    taken_at: datetime | None
+    latitude: float | None
+    longitude: float | None
+
+
+class Request(NamedTuple):
+    path: str
+    max_side: int
+    max_megapixels: int
+    colour: bool
+    seconds: float  # of processor time, to which two are added for each megapixel
+    may_be_large: bool = False
+
+
+class Answer(NamedTuple):
+    """`Decoded` with its arrays as bytes, which spares the decoder's process the import of numpy."""
+
+    shape: tuple[int, int]
+    pixels: bytearray
+    alpha: bytes | None
+    thumbnail: bytes
+    size: tuple[int, int]
+    taken_at: datetime | None
+    position: tuple[float, float] | None

@@ -1,0 +1,90 @@
+"""The program that a decoder's process runs: it answers requests on the socket that is its standard input."""
+
+import errno
+import pickle
+import signal
+import socket
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from PIL import Image, UnidentifiedImageError
+
+from lhmst_platform.collection.formats import HEAD_BYTES, image_format, reason_to_skip
+from lhmst_platform.features.decoded import (
+    LARGE_MEGAPIXELS,
+    NEEDS_HEIC,
+    Answer,
+    Request,
+    UnavailableError,
+    UndecodableError,
+)
+from lhmst_platform.features.decoding import decode_image
+
+
+def main() -> None:
+    Image.MAX_IMAGE_PIXELS = None  # the request carries the limit
+    with socket.socket(fileno=0).makefile("rwb") as channel:
+        reply: object = "ready"
+        while True:
+            pickle.dump(reply, channel, pickle.HIGHEST_PROTOCOL)
+            channel.flush()
+            if not channel.peek(1):
+                return
+            reply = _reply_to(pickle.load(channel))
+
+
+def _reply_to(request: Request) -> Answer | Exception | None:
+    try:
+        with Path(request.path).open("rb") as file:
+            return _answer(file, request)
+    except UndecodableError as error:
+        return error
+    except MemoryError:
+        return UnavailableError("there is not enough memory to decode it")
+    except UnidentifiedImageError:
+        return UndecodableError("damaged: its header cannot be read")
+    except Exception as error:  # Pillow reports damage with a dozen types
+        # A damaged offset makes a seek fail with EINVAL. Any other error number comes from the disk.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            return error
+        return UndecodableError(f"damaged: {str(error).partition(' (')[0].strip() or type(error).__name__}")
+
+
+def _answer(file: IO[bytes], request: Request) -> Answer | None:
+    """None for a large image that has to be asked for again."""
+    _limit_processor_time(request.seconds)
+    head = file.read(HEAD_BYTES)
+    found = image_format(head)
+    if found is None:
+        raise UndecodableError(reason_to_skip(request.path, head))
+    if found == "HEIF":
+        _register_heif()
+    with Image.open(file, formats=[found]) as image:
+        megapixels = image.width * image.height / 1e6
+        if megapixels > request.max_megapixels:
+            raise UndecodableError(
+                f"larger than {request.max_megapixels:,} megapixels, the setting features.max_megapixels"
+            )
+        if megapixels > LARGE_MEGAPIXELS and not request.may_be_large:
+            return None
+        _limit_processor_time(request.seconds + 2 * megapixels)
+        return decode_image(image, request.max_side, request.colour)
+
+
+def _limit_processor_time(seconds: float) -> None:
+    """SIGPROF ends the process, even inside a C library. Unlike the clock, it ignores a busy or sleeping machine."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
+@cache
+def _register_heif() -> None:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise UndecodableError(NEEDS_HEIC) from None
+    pillow_heif.register_heif_opener()
+
+
+if __name__ == "__main__":
+    main()
