@@ -3,6 +3,13 @@
 from lhmst_platform.clusters.objects import Objects
 from lhmst_platform.plugins.base import Clusterer
 from lhmst_platform.plugins.hookspecs import hookimpl
+from lhmst_platform.trees.strategies import STRATEGIES
+from lhmst_platform.trees.strategy import TreeStrategy
+
+
+@hookimpl
+def lhmst_tree_strategies() -> list[type[TreeStrategy]]:
+    return list(STRATEGIES)
 
 
 @hookimpl
