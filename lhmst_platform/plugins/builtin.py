@@ -1,6 +1,8 @@
 """The built-in plugins, announced through the same entry points as those of outside packages."""
 
+from lhmst_platform.clusters.iconoid_shift import IconoidShift
 from lhmst_platform.clusters.objects import Objects
+from lhmst_platform.clusters.single_link import SingleLink
 from lhmst_platform.plugins.base import Clusterer
 from lhmst_platform.plugins.hookspecs import hookimpl
 from lhmst_platform.trees.strategies import STRATEGIES
@@ -14,4 +16,4 @@ def lhmst_tree_strategies() -> list[type[TreeStrategy]]:
 
 @hookimpl
 def lhmst_clusterers() -> list[type[Clusterer]]:
-    return [Objects]
+    return [Objects, IconoidShift, SingleLink]

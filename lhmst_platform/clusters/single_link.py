@@ -1,0 +1,43 @@
+"""The `single_link` clusterer."""
+
+import numpy as np
+from pydantic import Field
+
+from lhmst_platform.clusters.clustering import Clustering, iconic_images
+from lhmst_platform.clusters.inputs import ClusterInputs
+from lhmst_platform.plugins.base import Clusterer
+from lhmst_platform.settings.section import Section
+
+
+class SingleLink(Clusterer):
+    """What stays connected when the forest's edges above a threshold are cut.
+
+    The iconic image is the member with the most edges inside its cluster.
+    """
+
+    name = "single_link"
+
+    class Options(Section):
+        threshold: float = Field(0.9, ge=0, le=1, description="Edges of a greater overlap distance are cut.")
+
+    def cluster(self, inputs: ClusterInputs) -> Clustering:
+        forest, graph = inputs.forest, inputs.graph
+        parent = np.where(forest.distance <= self.options.threshold, forest.parent, -1)
+        tops = np.where(parent < 0, np.arange(len(parent)), parent)
+        while not np.array_equal(tops, higher := tops[tops]):
+            tops = higher
+        inside = tops[graph.a] == tops[graph.b]
+        iconic = iconic_images(tops, np.bincount(np.append(graph.a[inside], graph.b[inside]), minlength=len(tops)))
+        members = np.flatnonzero(iconic >= 0)
+        return Clustering(iconic[members], members, _rooted_at(parent, np.unique(iconic[members]))[members])
+
+
+def _rooted_at(parent: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """The same trees, with the path from each new root to the old one turned round."""
+    turned = parent.copy()
+    nodes, below = roots, np.full(len(roots), -1)
+    while len(nodes):
+        turned[nodes] = below
+        below = nodes[parent[nodes] >= 0]
+        nodes = parent[below]
+    return turned

@@ -1,0 +1,125 @@
+"""Iconoid Shift: follow the steps from the seeds until they stay, taking each root's step at most once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lhmst_platform.trees.seeds import density_peaks
+from lhmst_platform.trees.steps import Request, Step, Stepper
+
+# Takes the steps that are asked for, wherever it likes, and gives them in order.
+TakeSteps = Callable[[Sequence[Request]], Iterable[Step]]
+
+
+class Search(NamedTuple):
+    """A finished search, with all that the next one needs to know of the graph that it ran on."""
+
+    iconoids: dict[int, int]  # for each seed
+    steps: dict[int, Step]  # for each root on the way from a seed to its iconoid
+    image_ids: np.ndarray
+    digests: np.ndarray
+
+
+NO_SEARCH = Search({}, {}, np.empty(0, np.int64), np.empty(0, np.uint64))
+
+
+def find_iconoids(
+    stepper: Stepper,
+    seeds: Iterable[int] | None,
+    earlier: Search = NO_SEARCH,
+    take_steps: TakeSteps | None = None,
+    counters: Counter[str] | None = None,
+) -> Search:
+    """Shift from these image ids, or with None from as many density peaks as it takes to reach every close pair.
+
+    `earlier` is a search under the same settings on any other graph. With the exact update it only saves work.
+    """
+    graph = stepper.graph
+    is_new_edge = np.ones(len(stepper.digests) + 1, bool)
+    is_new_edge[stepper.edges_of(earlier.digests)] = False
+    is_new_edge = is_new_edge[:-1]
+    paths = _Paths(take_steps or partial(map, stepper.step), Counter() if counters is None else counters)
+    live_roots = _live(earlier.steps, graph.image_ids)
+    # A tree never changes by the loss of an edge that it did not take.
+    intact = {root: step for root in live_roots if (stepper.edges_of((step := earlier.steps[root]).edges) >= 0).all()}
+    uncovered = graph.distance < stepper.settings.radius
+
+    if stepper.settings.update == "paper":
+        is_new = ~np.isin(graph.image_ids, earlier.image_ids)
+        for root in set(earlier.iconoids.values()) & intact.keys():
+            paths.current[root] = stepper.extended(intact[root], is_new)
+            paths.counters["trees_extended"] += 1
+        paths.resumed = {seed: root for seed, root in earlier.iconoids.items() if root in intact}
+        uncovered &= is_new_edge
+        if seeds is None:
+            paths.follow({*paths.resumed, *_live(earlier.iconoids, graph.image_ids)})
+    else:
+        touched = np.zeros(len(graph.image_ids), bool)
+        touched[graph.a[is_new_edge]] = touched[graph.b[is_new_edge]] = True
+        for root, step in intact.items():
+            (paths.stale if touched[graph.nodes_of(step.members)].any() else paths.current)[root] = step
+
+    if seeds is None:
+        _cover(stepper, paths, np.flatnonzero(uncovered))
+    else:
+        paths.follow(seeds)
+    return Search(paths.iconoids, paths.visited, graph.image_ids, stepper.digests)
+
+
+class _Paths:
+    """The paths from the seeds so far, and the steps that are known without taking them."""
+
+    def __init__(self, take_steps: TakeSteps, counters: Counter[str]) -> None:
+        self.take_steps = take_steps
+        self.counters = counters
+        self.current: dict[int, Step] = {}
+        self.stale: dict[int, Step] = {}
+        self.resumed: dict[int, int] = {}  # where a seed starts instead of at itself
+        self.visited: dict[int, Step] = {}
+        self.iconoids: dict[int, int] = {}
+
+    def follow(self, seeds: Iterable[int]) -> None:
+        """All the seeds move together, so that the steps of one round can be taken side by side."""
+        starts = {seed: self.resumed.get(seed, seed) for seed in seeds}
+        roots = set(starts.values())
+        while roots := roots - self.visited.keys():
+            requests = [Request(root, self.stale.get(root)) for root in sorted(roots - self.current.keys())]
+            for request, step in zip(requests, self.take_steps(requests), strict=True):
+                self.current[request.root] = step
+                self.counters["trees_grown"] += 1
+                if request.earlier is None or not np.array_equal(request.earlier.edges, step.edges):
+                    self.counters["medoids_found"] += 1
+            self.visited.update((root, self.current[root]) for root in roots)
+            roots = {self.visited[root].medoid for root in roots}
+        for seed, start in starts.items():
+            self.iconoids[seed] = shift_path(start, lambda root: self.visited[root].medoid)[1]
+
+
+def shift_path(seed: int, medoid_of: Callable[[int], int]) -> tuple[list[int], int]:
+    """The roots from a seed on, and its iconoid: the root that stays, or the smallest of a cycle."""
+    path = [seed]
+    while (medoid := medoid_of(path[-1])) not in path:
+        path.append(medoid)
+    return path, min(path[path.index(medoid) :])
+
+
+def _live(earlier_ids: Iterable[int], image_ids: np.ndarray) -> list[int]:
+    return np.intersect1d(np.fromiter(earlier_ids, np.int64), image_ids, assume_unique=True).tolist()
+
+
+def _cover(stepper: Stepper, paths: _Paths, edges: np.ndarray) -> None:
+    """Add seeds, round by round, until each of the edges has an image in some tree."""
+    graph = stepper.graph
+    reached = np.zeros(len(graph.image_ids), bool)
+    marked: set[int] = set()
+    while True:
+        for root in paths.visited.keys() - marked:
+            reached[graph.nodes_of(paths.visited[root].members)] = True
+            marked.add(root)
+        edges = edges[~(reached[graph.a[edges]] | reached[graph.b[edges]])]
+        if not len(edges):
+            return
+        paths.follow(graph.image_ids[density_peaks(graph, edges)].tolist())

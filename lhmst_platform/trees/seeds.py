@@ -1,0 +1,22 @@
+"""The default seeds of Iconoid Shift."""
+
+import numpy as np
+
+from lhmst_platform.matching.graph import MatchingGraph
+
+_STEPS = 2**20  # overlaps are whole numbers of these steps, so their sums are exact
+
+
+def density_peaks(graph: MatchingGraph, edges: np.ndarray) -> np.ndarray:
+    """The nodes whose summed overlap over these edges beats that of all their neighbours there. Ties go to the smaller id.
+
+    Each component of the edges has at least one. A peak is usually a step or two from an iconoid.
+    """
+    a, b, nodes = graph.a[edges], graph.b[edges], len(graph.image_ids)
+    overlap = np.rint((1 - graph.distance[edges]) * _STEPS)
+    density = np.bincount(a, overlap, nodes) + np.bincount(b, overlap, nodes)
+    a_wins = density[a] >= density[b]
+    is_peak = np.zeros(nodes, bool)
+    is_peak[np.where(a_wins, a, b)] = True
+    is_peak[np.where(a_wins, b, a)] = False
+    return np.flatnonzero(is_peak)
