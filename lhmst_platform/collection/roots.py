@@ -81,9 +81,14 @@ def local_copy(root: str, raw_path: bytes) -> Iterator[Path]:
 
 def image_id_of(file: IO[bytes]) -> int:
     file.seek(0)
-    return id_from_digest(hashlib.file_digest(file, "sha256").digest())  # type: ignore[arg-type]
+    return id_from_digest(hashlib.file_digest(file, "sha256").digest())  # type: ignore[call-overload]
 
 
 def cause_of(error: OSError) -> str:
     """Without the path, so that files that fail alike are counted together."""
     return error.strerror or str(error) or type(error).__name__
+
+
+def shown_path(raw_path: bytes) -> str:
+    r"""Valid text for any name: a byte that is not UTF-8 is spelled out, as in caf\xe9.jpg."""
+    return raw_path.decode(errors="backslashreplace")
