@@ -80,7 +80,7 @@ def name_object(project_dir: Path, target: str, name: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise InputError(f"The name {name!r} holds control characters or bytes that are not text.")
     with connect(project_dir) as db:
-        found = find_object(db, target)
+        found = find_object(db, project_dir, target)
         members = {parse_id(image) for image in members_of(db, found.object_id)}
     corrections = Corrections.load(project_dir)
     names = {image: kept for image, kept in corrections.names.items() if image not in members}
@@ -96,7 +96,7 @@ def name_object(project_dir: Path, target: str, name: str) -> str:
 def unlink(project_dir: Path, photo_a: str, photo_b: str, undo: bool = False) -> str:
     """Refuse any direct link between two images, be it an edge or weaker evidence. Says what was done."""
     with connect(project_dir) as db:
-        a, b = find_photo(db, photo_a), find_photo(db, photo_b)
+        a, b = find_photo(db, project_dir, photo_a), find_photo(db, project_dir, photo_b)
     if a.image_id == b.image_id:
         raise InputError(f"{a.path} and {b.path} are one image, since they hold the same bytes.")
     corrections = Corrections.load(project_dir)
@@ -113,7 +113,7 @@ def unlink(project_dir: Path, photo_a: str, photo_b: str, undo: bool = False) ->
 def pin(project_dir: Path, photo: str, undo: bool = False) -> str:
     """Make an image the iconic image of whichever object holds it. Says what was done."""
     with connect(project_dir) as db:
-        found = find_photo(db, photo)
+        found = find_photo(db, project_dir, photo)
         object_id = object_of(db, found.image_id)
     corrections = Corrections.load(project_dir)
     image = parse_id(found.image_id)

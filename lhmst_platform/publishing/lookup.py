@@ -4,7 +4,10 @@ import os
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
+from lhmst_platform.collection.roots import shown_path
+from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.errors import InputError
+from lhmst_platform.storage.store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -32,13 +35,14 @@ class FoundObject(NamedTuple):
     photo: Photo
 
 
-def photo_root_of(db: "DuckDBPyConnection") -> str:
-    return os.fsdecode(db.execute("SELECT raw_photo_root FROM project").fetchall()[0][0])
+def photo_root_of(project_dir: Path) -> str:
+    """Where the photos are now, which after a move of the project may not be where the results say."""
+    return photo_root(Store(project_dir / "store")) or ""
 
 
-def find_photo(db: "DuckDBPyConnection", reference: str) -> Photo:
+def find_photo(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> Photo:
     """By its path under the root, its path on disk, its image id, or an end of its path that no other image has."""
-    paths = _paths_meant(db, reference)
+    paths = _paths_meant(project_dir, reference)
     for reading in _READINGS:
         for path in paths:
             rows = db.execute(f"SELECT image_id, min(path) FROM files WHERE {reading} GROUP BY 1 ORDER BY 2", [path])
@@ -57,7 +61,7 @@ def find_photo(db: "DuckDBPyConnection", reference: str) -> Photo:
     raise InputError(f"No photo of this project is {paths[0]}." + (f" The closest is {closest[0]}." if closest else ""))
 
 
-def find_object(db: "DuckDBPyConnection", reference: str) -> FoundObject:
+def find_object(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> FoundObject:
     """By its id, its name, or one of its photos."""
     select = "SELECT object_id, name, iconic_image_id, iconic_path FROM objects"
     text = _as_text(reference)
@@ -69,7 +73,7 @@ def find_object(db: "DuckDBPyConnection", reference: str) -> FoundObject:
         object_id, name, image_id, path = rows[0]
         return FoundObject(object_id, name, Photo(image_id, path))
     try:
-        photo = find_photo(db, reference)
+        photo = find_photo(db, project_dir, reference)
     except InputError as error:
         raise InputError(f'No object has the id or name "{text}". {error}') from None
     row = db.execute(f"{select} WHERE object_id = ?", [object_of(db, photo.image_id)]).fetchone()
@@ -87,10 +91,10 @@ def members_of(db: "DuckDBPyConnection", object_id: int) -> list[str]:
     return [image_id for (image_id,) in rows]
 
 
-def _paths_meant(db: "DuckDBPyConnection", reference: str) -> list[str]:
+def _paths_meant(project_dir: Path, reference: str) -> list[str]:
     """A file that exists under the root comes first, since that is what the shell completed."""
     typed = [reference, PurePosixPath(reference.replace("\\", "/")).as_posix()]
-    root, file = Path(photo_root_of(db)).resolve(), Path(reference).expanduser()
+    root, file = Path(photo_root_of(project_dir)).resolve(), Path(reference).expanduser()
     on_disk = file.parent.resolve() / file.name
     if os.path.lexists(on_disk) and on_disk.is_relative_to(root):
         typed.insert(0, on_disk.relative_to(root).as_posix())
@@ -98,4 +102,4 @@ def _paths_meant(db: "DuckDBPyConnection", reference: str) -> list[str]:
 
 
 def _as_text(argument: str) -> str:
-    return os.fsencode(argument).decode(errors="backslashreplace")
+    return shown_path(os.fsencode(argument))

@@ -1,0 +1,88 @@
+"""The last stage: results.duckdb and the gallery. Each is replaced in one step, so a failed run leaves both whole."""
+
+import os
+from functools import cache
+
+from lhmst_platform.clusters.identity import CLUSTER_EVENTS, CLUSTER_MEMBERS, CLUSTERS, object_clusterer
+from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES
+from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.errors import LhmstError
+from lhmst_platform.evaluation.stage import METRICS
+from lhmst_platform.features.thumbnails import thumbnail_path
+from lhmst_platform.ids import format_id
+from lhmst_platform.publishing.gallery.files import GALLERY_SOURCES
+from lhmst_platform.publishing.results import SQL_DIRECTORY, gallery_path, results_path
+from lhmst_platform.publishing.runs import RUN_METRICS, RUNS
+from lhmst_platform.run import Run
+from lhmst_platform.storage.store import Store, fingerprint
+from lhmst_platform.storage.tables import EDGES, FILES, FOREST, IMAGES, REFUSED_PAIRS, UNDECODABLE
+from lhmst_platform.trees.tables import DENDROGRAM, STRATEGY_METRICS
+
+_ENTRY = "published"
+_RESULTS = [
+    *(FILES, BATCHES, BATCH_CHANGES, IMAGES, UNDECODABLE, EDGES, REFUSED_PAIRS, FOREST, DENDROGRAM),
+    *(CLUSTERS, CLUSTER_MEMBERS, CLUSTER_EVENTS),
+]
+
+
+def is_published(run: Run) -> bool:
+    present = results_path(run.directory).exists() and gallery_path(run.directory).exists()
+    return present and run.store.key(_ENTRY) == _key(run)
+
+
+def published_batch(store: Store) -> int:
+    """The newest batch that the published results include, or 0."""
+    return store.info(_ENTRY).get("batch", 0)
+
+
+def publish(run: Run) -> None:
+    import duckdb
+
+    from lhmst_platform.publishing import generations
+    from lhmst_platform.publishing.database import building
+    from lhmst_platform.publishing.gallery.files import swap_page, write_data
+
+    try:
+        with generations.draft(run.directory) as draft:
+            with building(run, draft, [*_RESULTS, RUNS, RUN_METRICS]) as db:
+                page = write_data(run.directory, db)
+                orphans = db.execute(
+                    "SELECT name FROM corrections ANTI JOIN object_members USING (image_id) WHERE kind = 'name'"
+                ).fetchall()
+            newest = generations.swap_in(run.directory, draft)
+    except (duckdb.OperationalError, duckdb.FatalException) as error:
+        raise LhmstError(f"The results could not be written, and the last ones stay as they were: {error}") from error
+    swap_page(run.directory, page)
+    _delete_dead_thumbnails(run)
+    run.notices += [
+        f'The name "{name}" is kept, but the photo that it follows is gone or in no object.' for (name,) in orphans
+    ]
+    run.notices += [
+        f"Somebody wrote to earlier results, so they are kept in {path}. Delete that once you have what you need."
+        for path in generations.delete_old(run.directory, newest)
+    ]
+    run.store.set_parts(_ENTRY, [], _key(run), {"batch": len(run.store.read(BATCHES))})
+
+
+def _key(run: Run) -> str:
+    """The run log is left out: a run is logged because it publishes, and not the other way round."""
+    corrections = run.corrections
+    return fingerprint(
+        run.store.version(*(table.name for table in [*_RESULTS, METRICS, STRATEGY_METRICS])),
+        [corrections.names, sorted(corrections.unlinked), corrections.pinned],
+        [photo_root(run.store), object_clusterer(run.settings), _layout()],
+    )
+
+
+@cache
+def _layout() -> str:
+    """Changes with the schema or the gallery, so that the first sync after an upgrade shows the new ones."""
+    return fingerprint([path.read_text("utf-8") for path in [*sorted(SQL_DIRECTORY.glob("*.sql")), *GALLERY_SOURCES]])
+
+
+def _delete_dead_thumbnails(run: Run) -> None:
+    live = {format_id(image) for image in run.store.read(FILES)["image_id"].drop_null().to_pylist()}
+    for folder, _, names in os.walk(thumbnail_path(run.directory, 0).parents[1]):
+        for name in names:
+            if name.removesuffix(".jpg") not in live:
+                os.unlink(f"{folder}/{name}")  # noqa: PTH108

@@ -1,0 +1,53 @@
+-- Fills the tables from those of the project's store, where image ids are integers. Each of those is `stored_NAME`.
+
+CREATE TEMPORARY MACRO id(number) AS lower(lpad(hex(number), 16, '0'));
+
+INSERT INTO files
+SELECT path, id(image_id), size, nullif(raw_path, encode(path))
+FROM stored_files SEMI JOIN stored_images USING (image_id) ORDER BY path;
+
+INSERT INTO skipped_files
+SELECT path, coalesce(file.reason, image.reason) AS cause
+FROM stored_files AS file LEFT JOIN stored_undecodable AS image USING (image_id)
+WHERE cause IS NOT NULL ORDER BY path;
+
+INSERT INTO images
+SELECT id(image_id), width, height, taken_at, latitude, longitude, batch, feature_count
+FROM stored_images LEFT JOIN (SELECT image_id, min(batch) AS batch FROM stored_files GROUP BY ALL) USING (image_id)
+ORDER BY image_id;
+
+INSERT INTO edges SELECT id(image_a), id(image_b), inliers, distance, homography, box_a, box_b FROM stored_edges;
+
+INSERT INTO refused_pairs SELECT id(image_a), id(image_b), inliers, reason FROM stored_refused_pairs;
+
+INSERT INTO forest SELECT id(tree_id), id(parent_id), id(child_id), distance FROM stored_forest;
+
+INSERT INTO dendrogram SELECT position, id(image_id), distance FROM stored_dendrogram ORDER BY position;
+
+INSERT INTO clusters SELECT clusterer, cluster_id, id(iconic_image_id), size, name FROM stored_clusters;
+
+INSERT INTO cluster_members
+SELECT clusterer, cluster_id, id(image_id), id(parent_id), joined_by FROM stored_cluster_members;
+
+INSERT INTO cluster_events BY NAME SELECT * REPLACE (id(iconic_image_id) AS iconic_image_id) FROM stored_cluster_events;
+
+INSERT INTO metrics SELECT run_id, clusterer, name, value FROM stored_run_metrics;
+
+INSERT INTO corrections SELECT kind, id(image_id), id(other_image_id), name FROM stored_corrections;
+
+INSERT INTO batches SELECT batch, recorded_at, added, changed, moved, removed FROM stored_batches;
+
+INSERT INTO batch_changes SELECT batch, change, path, id(image_id), old_path, id(old_image_id) FROM stored_batch_changes;
+
+INSERT INTO runs BY NAME
+SELECT
+    *,
+    coalesce(list_sum(map_values(stage_seconds)), 0) AS seconds,
+    coalesce(counters['images_extracted'], 0) AS images_extracted,
+    coalesce(counters['images_embedded'], 0) AS images_embedded,
+    coalesce(counters['images_queried'], 0) AS images_queried,
+    coalesce(counters['pairs_verified'], 0) AS pairs_verified,
+    coalesce(counters['trees_grown'], 0) AS trees_grown
+FROM stored_runs;
+
+INSERT INTO project BY NAME FROM stored_project;
