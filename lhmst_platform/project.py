@@ -3,27 +3,48 @@
 Methods import what they need when they are called, so that a light command does not load a heavy library.
 """
 
+from __future__ import annotations
+
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-from lhmst_platform.corrections import Corrections
+from lhmst_platform import corrections
+from lhmst_platform.collection.batches import read_batches
+from lhmst_platform.collection.roots import absolute_root, is_remote
+from lhmst_platform.collection.stage import check_root, photo_root, record_batch
 from lhmst_platform.errors import InputError
 from lhmst_platform.execution.environment import record_environment
 from lhmst_platform.execution.lock import holding_lock, lock_holder
 from lhmst_platform.execution.threads import thread_workers
-from lhmst_platform.plugins.registry import Plugins
+from lhmst_platform.execution.work import UNPUBLISHED_WORK, timed
+from lhmst_platform.plugins.registry import Listed, Plugins
+from lhmst_platform.publishing.results import connect, gallery_path, results_path
+from lhmst_platform.reports import Corrected, Evaluation, Rows, Status, Synced
 from lhmst_platform.run import Progress, Run, no_progress
 from lhmst_platform.settings import Settings
 from lhmst_platform.settings.file import SETTINGS_FILE, first_settings_text, load_settings
 from lhmst_platform.storage.atomic import write_atomically
 from lhmst_platform.storage.store import Store
+from lhmst_platform.summary import read_contents
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from lhmst_platform.finding import Finder, Found
+    from lhmst_platform.publishing.explain import Explanation
+    from lhmst_platform.publishing.export import Exported, Form
+    from lhmst_platform.trees.live import Growth
 
 StrPath = str | os.PathLike[str]
 
-_PROJECT_FILES = [SETTINGS_FILE, "corrections.toml", "store/manifest.json"]
+_Result = TypeVar("_Result")
+
+_PROJECT_FILES = [SETTINGS_FILE, corrections.CORRECTIONS_FILE, "store/manifest.json"]
 
 
 class Project:
@@ -49,6 +70,9 @@ class Project:
         self.scheduler = scheduler
         self.wait = wait
         self.progress = progress
+        self.results = results_path(self.directory)
+        self.gallery = gallery_path(self.directory)
+        self._finder: tuple[object, Finder] | None = None
 
     def exists(self) -> bool:
         return any((self.directory / name).exists() for name in _PROJECT_FILES)
@@ -65,6 +89,18 @@ class Project:
         self.store()  # refuses a newer format before anything is written
         if not (self.directory / SETTINGS_FILE).exists():
             write_atomically(self.directory / SETTINGS_FILE, first_settings_text().encode())
+
+    def prepare(self, photos: StrPath | None = None) -> str:
+        """The root to read: `photos`, for which the project is created if need be, or else the recorded one."""
+        if photos is None:
+            if recorded := photo_root(self._require()):
+                return recorded
+            raise InputError(f"{self.directory} has no photos yet. Name their folder, as in `lhmst sync PHOTOS`.")
+        root = absolute_root(os.fspath(photos))
+        if not self.exists():
+            check_root(root)
+        self.create()
+        return root
 
     def settings(self) -> Settings:
         return load_settings(self.directory)
@@ -83,22 +119,185 @@ class Project:
         self._require()
         with holding_lock(self.directory, self.wait, self.progress):
             store, settings = self.store(), self.settings()
-            plugins, corrections = Plugins(settings), Corrections.load(self.directory)
+            plugins, corrected = Plugins(settings), corrections.Corrections.load(self.directory)
+            plugins.key()  # a wrong name or option stops the run here, and not after hours of matching
             store.collect_garbage()  # first too, as what a failed run left behind may be what fills the disk
             try:
-                with self._open_workers(photos) as (executor, workers):
-                    run = Run(self.directory, settings, store, plugins, corrections, executor, workers, self.progress)
+                with self._open_workers(photos or photo_root(store), plugins) as (executor, workers):
+                    run = Run(self.directory, settings, store, plugins, corrected, executor, workers, self.progress)
                     record_environment(run)
                     yield run
             finally:
                 store.collect_garbage()
 
-    def _open_workers(self, photos: str | None) -> AbstractContextManager[tuple[Executor, int]]:
-        return thread_workers(self.workers)
+    def sync(self, photos: StrPath | None = None, *, allow_mass_removal: bool = False) -> Synced:
+        """Bring the results up to date with a folder or URL of photos: by default, that of the last sync."""
+        from lhmst_platform.pipeline import run_stages
 
-    def _require(self) -> None:
+        start, root = time.perf_counter(), self.prepare(photos)
+        with self.open_run(root) as run:
+            with timed(run, "collection"):
+                batch = record_batch(run, root, allow_mass_removal)
+            run_stages(run)
+        contents = read_contents(run.store)
+        assert contents is not None
+        counters = {name: int(count) for name, count in run.counters.items() if count}
+        seconds = time.perf_counter() - start
+        return Synced(batch, contents, counters, seconds, run.notices, self.results, self.gallery)
+
+    def status(self) -> Status:
+        store = self._require()
+        last_batch = next(reversed(read_batches(store)), None)
+        unfinished = UNPUBLISHED_WORK in store.names()
+        return Status(self.directory, photo_root(store), last_batch, read_contents(store), unfinished, self.holder())
+
+    def connect(self) -> DuckDBPyConnection:
+        """A read-only connection to the results. It never blocks a sync, and does not see later ones."""
+        self._require()
+        return connect(self.directory)
+
+    def sql(self, query: str, parameters: Sequence[object] | None = None) -> Rows:
+        import duckdb
+
+        with self.connect() as db:
+            try:
+                result = db.execute(query, parameters)
+                if result is None:
+                    raise InputError("The query is empty.")
+                return Rows([name for name, *_ in result.description], result.fetchall())
+            except duckdb.Error as error:
+                raise InputError(str(error)) from error
+
+    def find(self, photo: StrPath, limit: int = 10) -> Found:
+        """The object that a photo shows, and its best matches. The photo is not added."""
+        from lhmst_platform.finding import Finder
+
+        store = self._require()
+        state = store.version(*store.names()), self.results.resolve()
+        if self._finder is None or self._finder[0] != state:
+            self._finder = state, Finder(self.directory)
+        return self._finder[1].find(Path(photo), limit)
+
+    def why(self, a: StrPath, b: StrPath, picture: StrPath | None = None) -> Explanation:
+        """The chain of matches between two photos, or why there is none. It is also drawn into the file `picture`."""
+        from lhmst_platform.publishing.explain import explain
+
+        self._require()
+        explanation = explain(self.directory, str(a), str(b))
+        if picture is not None:
+            from lhmst_platform.publishing.chain_picture import draw_chain
+
+            draw_chain(self.directory, explanation, Path(picture))
+        return explanation
+
+    def name(self, target: StrPath | int, name: str) -> Corrected:
+        """Name the object with this id, name or photo. An empty name removes its names."""
+        return self._correct(lambda: corrections.name_object(self.directory, str(target), name))
+
+    def unlink(self, a: StrPath, b: StrPath, *, undo: bool = False) -> Corrected:
+        return self._correct(lambda: corrections.unlink(self.directory, str(a), str(b), undo))
+
+    def pin(self, photo: StrPath, *, undo: bool = False) -> Corrected:
+        return self._correct(lambda: corrections.pin(self.directory, str(photo), undo))
+
+    def export(
+        self,
+        form: Form,
+        destination: StrPath,
+        *,
+        objects: Sequence[StrPath | int] = (),
+        table: str | None = None,
+        test_share: float = 0.2,
+        seed: int = 0,
+    ) -> Exported:
+        from lhmst_platform.publishing.export import export
+
+        self._require()
+        chosen = [str(target) for target in objects]
+        return export(
+            self.directory, form, Path(destination), objects=chosen, table=table, test_share=test_share, seed=seed
+        )
+
+    def evaluate(self, labels: StrPath | None = None) -> Evaluation:
+        """Each clusterer's metrics. `labels` is a CSV file, by which this run and all later ones are scored."""
+        from lhmst_platform.evaluation.stage import remember_labels
+
+        notices = [] if labels is None else self._change(lambda run: remember_labels(run, Path(labels)))[1]
+        _, rows = self.sql("SELECT clusterer, name, value FROM metrics WHERE run_id = (SELECT max(run_id) FROM runs)")
+        return Evaluation.of(rows, notices)
+
+    def grow(self, photo: StrPath, photos: StrPath | None = None) -> Growth:
+        """Iconoid Shift from one photo, matching only what its trees reach. The folder `photos` is indexed first."""
+        from lhmst_platform.indexed import find_indexed_photo
+        from lhmst_platform.pipeline import run_stages
+        from lhmst_platform.trees.live import grow_from
+
+        root = self.prepare(photos)
+        with self.open_run(root) as run:
+            if photos is not None:
+                with timed(run, "collection"):
+                    record_batch(run, root)
+            run_stages(run, through="embeddings")
+            return grow_from(run, find_indexed_photo(run.store, str(photo)))
+
+    def compare_strategies(self) -> Evaluation:
+        """The LH-MST paper's measures for every tree strategy. They are also published, in `metrics`."""
+        from lhmst_platform.paper.comparison import compare_strategies
+
+        table, notices = self._change(compare_strategies, after="matches")
+        return Evaluation.of(zip(*table.to_pydict().values(), strict=True), notices)
+
+    def reproduce(self, destination: StrPath) -> list[Path]:
+        """Write the LH-MST paper's figure and tables for this project's photos."""
+        from lhmst_platform.paper.reproduction import reproduce_on_project
+
+        return self._change(lambda run: reproduce_on_project(run, Path(destination)), after="matches")[0]
+
+    def train_vocabulary(self) -> str:
+        """Learn a vocabulary from this project's photos. It is used once `features.vocabulary` is set to its name."""
+        from lhmst_platform.features.training import train_vocabulary
+        from lhmst_platform.pipeline import run_stages
+
+        with self.open_run() as run:
+            run_stages(run, through="features")
+            return train_vocabulary(run)
+
+    def plugins(self) -> list[Listed]:
+        """All that are installed. Without a project, the default settings say which are selected."""
+        return Plugins(self.settings()).listing()
+
+    def _correct(self, rewrite_corrections: Callable[[], str]) -> Corrected:
+        def correct(run: Run) -> str:
+            summary = rewrite_corrections()
+            run.corrections = corrections.Corrections.load(self.directory)
+            return summary
+
+        return Corrected(*self._change(correct))
+
+    def _change(self, change: Callable[[Run], _Result], after: str | None = None) -> tuple[_Result, list[str]]:
+        """Make a change, once the stages up to `after` are current, and publish it. The photos are not scanned."""
+        from lhmst_platform.pipeline import run_stages
+
+        self.prepare()
+        with self.open_run() as run:
+            if after:
+                run_stages(run, through=after)
+            result = change(run)
+            run_stages(run)
+        return result, run.notices
+
+    def _open_workers(self, root: str | None, plugins: Plugins) -> AbstractContextManager[tuple[Executor, int]]:
+        if self.scheduler is None:
+            return thread_workers(self.workers)
+        from lhmst_platform.execution.dask import dask_workers
+
+        local_root = root if root and not is_remote(root) and Path(root).is_dir() else None
+        return dask_workers(self.scheduler, self.directory, local_root, plugins)
+
+    def _require(self) -> Store:
         if not self.exists():
             raise InputError(
                 f"There is no project in {self.directory}. Make one with `lhmst sync PHOTOS`, or name another folder "
                 "with --project."
             )
+        return self.store()

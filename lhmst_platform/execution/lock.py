@@ -24,8 +24,8 @@ def holding_lock(directory: Path, wait: bool, progress: Progress) -> Iterator[No
         lock.acquire(blocking=False)
     except Timeout:
         if not wait:
-            raise BusyError(f"{directory} is held by {_holder(directory)}. Try again when it has ended.") from None
-        with progress(f"Waiting for {_holder(directory)}", 0):
+            raise BusyError(f"{directory} is held by {holder_note(directory)}. Try again when it has ended.") from None
+        with progress(f"Waiting for {holder_note(directory)}", None):
             lock.acquire()
     try:
         (directory / _HOLDER).write_text(
@@ -45,10 +45,10 @@ def lock_holder(directory: Path) -> str | None:
         with FileLock(directory / _LOCK, blocking=False):
             return None
     except Timeout:
-        return _holder(directory)
+        return holder_note(directory)
 
 
-def _holder(directory: Path) -> str:
+def holder_note(directory: Path) -> str:
     try:
         return (directory / _HOLDER).read_text() or "another run"
     except FileNotFoundError:  # it has only just taken the lock, or is about to free it

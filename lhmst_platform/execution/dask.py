@@ -1,0 +1,121 @@
+"""Workers on other machines, through a Dask scheduler. They must be able to do exactly what this process would."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from lhmst_platform.errors import InputError, LhmstError, PluginError, RefusedError
+from lhmst_platform.execution.environment import current_environment, differences
+from lhmst_platform.execution.lock import holder_note
+from lhmst_platform.execution.threads import limit_library_threads
+from lhmst_platform.plugins.discovery import discover
+from lhmst_platform.plugins.registry import Plugins
+
+try:
+    import dask
+    import distributed
+except ImportError:
+    raise InputError("A scheduler needs Dask. In a clone of lhmst, run: pip install '.[dask]'") from None
+
+_Result = TypeVar("_Result")
+
+
+class _Needs(NamedTuple):
+    """What a worker must have. The lock's note is unique to a run, which tells the project from a copy of it."""
+
+    environment: tuple[tuple[str, str], ...]
+    plugins: tuple[tuple[str, str, str], ...]  # name, package, version
+    directory: Path
+    holder_note: str
+    local_root: str | None
+
+
+class _CheckedExecutor(Executor):
+    """Every task carries the needs, so that a worker that joins or restarts during the run is checked too."""
+
+    def __init__(self, executor: Executor, needs: _Needs) -> None:
+        self._executor = executor
+        self._needs = needs
+
+    def submit(self, function: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
+        # One closed call, since Dask would otherwise search the arguments for tasks and rebuild them.
+        return self._executor.submit(
+            functools.partial(_work, self._needs, functools.partial(function, *args, **kwargs))
+        )
+
+
+@contextmanager
+def dask_workers(
+    address: str, directory: Path, local_root: str | None, plugins: Plugins
+) -> Iterator[tuple[Executor, int]]:
+    """An executor and its number of threads, for a run that holds the lock of the project in `directory`."""
+    needs = _Needs(
+        tuple(current_environment().items()),
+        tuple((plugin.name, plugin.package, plugin.version) for plugin in plugins.listing() if plugin.selected),
+        directory,
+        holder_note(directory),
+        local_root,
+    )
+    with _connect(address) as client:
+        _check_workers(client, needs)
+        try:
+            yield _CheckedExecutor(client.get_executor(pure=False), needs), sum(client.nthreads().values())
+        except distributed.KilledWorker as error:
+            raise LhmstError(
+                f"One task ended several Dask workers in turn, last {error.last_worker.address}. See their logs: they "
+                "may need more memory. The next sync resumes."
+            ) from error
+        except Exception as error:
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise LhmstError(f"The Dask scheduler at {address} was lost. The next sync resumes.") from error
+            raise
+
+
+def _connect(address: str) -> distributed.Client:
+    try:
+        return distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}: {error}. Give the address that `dask scheduler` printed, such as "
+            "tcp://127.0.0.1:8786."
+        ) from error
+
+
+def _check_workers(client: distributed.Client, needs: _Needs) -> None:
+    try:
+        client.wait_for_workers(1, timeout=dask.config.get("distributed.comm.timeouts.connect"))
+    except TimeoutError:
+        address = client.scheduler.address
+        raise InputError(f"The Dask scheduler has no workers. Start some with `dask worker {address}`.") from None
+    for address, error in client.run(_prepare_worker, needs, on_error="return").items():
+        if isinstance(error, LhmstError):
+            raise error
+        if error is not None and address in client.nthreads():  # one that has just died is Dask's to replace
+            raise RefusedError(f"The Dask worker {address} cannot run lhmst ({error!r}). Install it there.")
+
+
+def _work(needs: _Needs, task: Callable[[], _Result]) -> _Result:
+    _prepare_worker(needs)
+    return task()
+
+
+@functools.lru_cache(maxsize=8)
+def _prepare_worker(needs: _Needs) -> None:
+    worker = f"The Dask worker in process {os.getpid()} on {os.uname().nodename}"
+    if different := differences(dict(needs.environment), current_environment()):
+        raise RefusedError(f"{worker} has {different}, so its results could differ. Make the two alike.")
+    installed = {(name, plugin.package, plugin.version) for name, plugin in discover().items()}
+    for name, package, version in needs.plugins:
+        if (name, package, version) not in installed:
+            raise PluginError(f"{worker} lacks the plugin {name!r}. Install {package} {version} there.")
+    if holder_note(needs.directory) != needs.holder_note or not os.access(needs.directory, os.W_OK):
+        raise RefusedError(
+            f"{worker} cannot read and write the project. Share {needs.directory} with it, at that path."
+        )
+    if needs.local_root and not os.access(needs.local_root, os.R_OK):
+        raise RefusedError(f"{worker} cannot read the photos. Share {needs.local_root} with it, at that path.")
+    limit_library_threads()
