@@ -10,15 +10,17 @@ import numpy as np
 from lhmst_platform.demo.canvas import Canvas, mix
 from lhmst_platform.demo.street import HEIGHT, WIDTH
 
+_PLASTIC_NUMBER = 1.324717957
+
 
 class Photo(NamedTuple):
     pixels: np.ndarray  # RGB
     homography: np.ndarray  # from the street's pixels to the photo's
 
 
-def photograph(street: np.ndarray, size: tuple[int, int], random: Random) -> Photo:
-    """Any two photos of a street share a part of its mural."""
-    homography = _projection(size, random) @ np.diag([WIDTH / street.shape[1], HEIGHT / street.shape[0], 1])
+def photograph(street: np.ndarray, size: tuple[int, int], station: int, random: Random) -> Photo:
+    """Any two photos of a street share a part of its mural, and stations with near numbers stand well apart."""
+    homography = _projection(size, station, random) @ np.diag([WIDTH / street.shape[1], HEIGHT / street.shape[0], 1])
     scale = max(size) / 1024
     canvas = Canvas(size[0] / scale, size[1] / scale, scale, random)
     cv2.warpPerspective(street, homography, size, canvas.pixels, borderMode=cv2.BORDER_REPLICATE)
@@ -27,11 +29,13 @@ def photograph(street: np.ndarray, size: tuple[int, int], random: Random) -> Pho
     return Photo(_lit(canvas.pixels, random), homography)
 
 
-def _projection(size: tuple[int, int], random: Random) -> np.ndarray:
+def _projection(size: tuple[int, int], station: int, random: Random) -> np.ndarray:
     uniform = random.uniform
+    # Irrational steps spread the stations evenly. Random places would now and then give near-copies.
+    bearing, remoteness = station / _PLASTIC_NUMBER % 1, station / _PLASTIC_NUMBER**2 % 1
     target = (WIDTH / 2 + uniform(-160, 160), HEIGHT / 2 + uniform(-90, 70))
-    span, focal_length = 800 * 1.9 ** random.random(), max(size) * uniform(1.0, 1.5)
-    rotation = cv2.Rodrigues(np.radians([uniform(-14, 4), uniform(-32, 32), uniform(-5, 5)]))[0]
+    span, focal_length = 800 * 1.9**remoteness, max(size) * uniform(1.0, 1.5)
+    rotation = cv2.Rodrigues(np.radians([uniform(-14, 4), 64 * bearing - 32, uniform(-5, 5)]))[0]
     pose = np.column_stack([rotation[:, :2], [0, 0, span * focal_length / max(size)]])
     lens = np.array([[focal_length, 0, size[0] / 2], [0, focal_length, size[1] / 2], [0, 0, 1]])
     return lens @ pose @ np.array([[1, 0, -target[0]], [0, 1, -target[1]], [0, 0, 1]])

@@ -88,8 +88,8 @@ def paint_abstract(canvas: Canvas) -> None:
     """Discs, shards and strokes, from large to small."""
     uniform = canvas.random.uniform
     canvas.wash(canvas.light, mix(canvas.light, canvas.colour(), 0.3))
-    for rank in range(520):
-        size = 330 / (rank + 3) ** 0.5
+    for rank in range(400):
+        size = 620 / (rank + 3) ** 0.62
         x, y = canvas.point()
         corners = [(x + size * uniform(-1.5, 1.5), y + size * uniform(-1.5, 1.5)) for _ in range(3)]
         shape = canvas.random.randrange(6)

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from lhmst_platform.demo.scenes import Scene
 
-_SEED = 0
-
 # For each walk, the views that were taken of each scene. The second returns to some murals and finds two more.
 _WALKS = {
     "first-walk": {0: range(10), 1: range(8), 2: range(6), 3: range(5), 4: range(4), 5: range(3)},
@@ -20,7 +18,7 @@ _WATERMARKED = {"first-walk": ("caption_bar", range(8, 11)), "second-walk": ("ti
 
 def write_demo(photos: Path) -> Iterator[dict[Path, str]]:
     """Each step adds one batch to the folder `photos`, and yields the labels of all its files so far."""
-    scene = cache(lambda number: Scene(number, _SEED))
+    scene = cache(Scene)
     labels: dict[Path, str] = {}
     for walk, visits in _WALKS.items():
         for number, views in visits.items():
