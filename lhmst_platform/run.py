@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-# Called with a description and a total. The context gives a function that takes the amount just finished.
-Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+# Called with a description and a total (None if unknown). The context gives a function that takes the amount just finished.
+Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], None]]]
 
 
-def no_progress(description: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
+def no_progress(description: str, total: int | None) -> AbstractContextManager[Callable[[int], None]]:
     return nullcontext(lambda finished: None)
 
 

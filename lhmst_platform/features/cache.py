@@ -1,0 +1,119 @@
+"""The store of extracted images: filling it, and forgetting the images that are gone."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.features.decoded import Decoded, UnavailableError, UndecodableError
+from lhmst_platform.features.extraction import Extractor
+from lhmst_platform.features.parts import FeatureReader, Features, joined, write_part
+from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
+from lhmst_platform.features.thumbnails import save_thumbnail
+from lhmst_platform.features.vocabulary import load_vocabulary
+from lhmst_platform.run import Run
+from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.compaction import groups_to_rewrite
+from lhmst_platform.storage.store import Store
+
+_PART_IMAGES = 256
+_TASK_IMAGES = 4
+_SAVE_SECONDS = 5.0
+
+
+class _Extracted(NamedTuple):
+    facts: dict[str, Any]
+    thumbnail: bytes
+    features: Features
+
+
+def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict[int, str]:
+    """Cache the features, or the decoder's refusal, of each image. Gives the reasons of those that were unavailable."""
+    items = list(paths.items())
+    tasks = [dict(items[start : start + _TASK_IMAGES]) for start in range(0, len(items), _TASK_IMAGES)]
+    work = partial(_extract_task, Extractor(run.settings.features, load_vocabulary(run)), str(photo_root(run.store)))
+    unavailable: dict[int, str] = {}
+    unsaved: dict[int, _Extracted | UndecodableError] = {}
+    saved_at = time.monotonic()
+    with run.progress("Extracting features", len(paths)) as advance:
+        for task, outcomes in zip(tasks, run.map(work, tasks), strict=True):
+            for image_id, outcome in outcomes.items():
+                if isinstance(outcome, _Extracted):
+                    save_thumbnail(run.directory, image_id, outcome.thumbnail)
+                if isinstance(outcome, UnavailableError):
+                    unavailable[image_id] = str(outcome)
+                elif image_id not in thumbnail_only:
+                    unsaved[image_id] = outcome
+            if task is tasks[-1] or len(unsaved) >= _PART_IMAGES or time.monotonic() > saved_at + _SAVE_SECONDS:
+                _save(run, unsaved)
+                unsaved, saved_at = {}, time.monotonic()
+            advance(len(task))
+    return unavailable
+
+
+def _extract_task(
+    extractor: Extractor, root: str, paths: dict[int, bytes]
+) -> dict[int, _Extracted | UndecodableError | UnavailableError]:
+    outcomes: dict[int, _Extracted | UndecodableError | UnavailableError] = {}
+    for image_id, path in paths.items():
+        try:
+            image = extractor.decode(root, path, image_id)
+        except (UndecodableError, UnavailableError) as error:
+            outcomes[image_id] = error
+        else:
+            outcomes[image_id] = _Extracted(_facts(image), image.thumbnail, extractor.features(image))
+    return outcomes
+
+
+def _facts(image: Decoded) -> dict[str, Any]:
+    return {name: getattr(image, name) for name in ("width", "height", "taken_at", "latitude", "longitude")}
+
+
+def _save(run: Run, outcomes: dict[int, _Extracted | UndecodableError]) -> None:
+    failed = {image_id: str(error) for image_id, error in outcomes.items() if isinstance(error, UndecodableError)}
+    done = {image_id: outcome for image_id, outcome in outcomes.items() if isinstance(outcome, _Extracted)}
+    with run.store.transaction():
+        if failed:
+            run.store.append(
+                DECODER_FAILURES, table_of(DECODER_FAILURES.schema, image_id=list(failed), reason=list(failed.values()))
+            )
+        if done:
+            features = joined([outcome.features for outcome in done.values()])
+            facts = [outcome.facts for outcome in done.values()]
+            columns = {name: [row[name] for row in facts] for name in facts[0]}
+            run.store.append(EXTRACTED, _add_part(run.store, list(done), features, columns))
+    run.counters["images_extracted"] += len(done)
+
+
+def _add_part(store: Store, image_ids: Sequence[int], features: Features, facts: dict[str, Any]) -> pa.Table:
+    """Write and list a part, and give its rows of EXTRACTED."""
+    path = write_part(store.directory, image_ids, features)
+    store.set_parts(FEATURE_PARTS, [*store.parts(FEATURE_PARTS), path])
+    place = {"part": [path.name] * len(image_ids), "start": features.offsets[:-1]}
+    counts = np.diff(features.offsets)
+    return table_of(EXTRACTED.schema, **facts | place | {"image_id": image_ids, "feature_count": counts})
+
+
+def keep_only(store: Store, live: np.ndarray) -> None:
+    """Rewrite the parts that hold an image that is gone, and merge the small ones."""
+    rows, reader = store.read(EXTRACTED), FeatureReader.open(store)
+    image_ids, is_live = column(rows, "image_id"), np.isin(column(rows, "image_id"), live)
+    names, parts = np.unique(column(rows, "part"), return_inverse=True)
+    sizes = dict(enumerate(np.bincount(parts[is_live], minlength=len(names)).tolist()))
+    groups = groups_to_rewrite(sizes, set(parts[~is_live].tolist()), _PART_IMAGES)
+    if not groups:
+        return
+    replaced = np.concatenate(groups)
+    pieces = [rows.filter(~np.isin(parts, replaced))]
+    with store.transaction():
+        for group in groups:
+            if (moved := np.isin(parts, group) & is_live).any():
+                facts = dict(zip(rows.column_names, rows.filter(moved).columns, strict=True))
+                pieces.append(_add_part(store, image_ids[moved].tolist(), reader.load(image_ids[moved]), facts))
+        old = set(names[replaced])
+        store.set_parts(FEATURE_PARTS, [path for path in store.parts(FEATURE_PARTS) if path.name not in old])
+        store.write(EXTRACTED, pa.concat_tables(pieces), store.key(EXTRACTED.name) or "")

@@ -1,0 +1,38 @@
+"""From one file to its features, as they are stored."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lhmst_platform.features.decoded import Decoded
+from lhmst_platform.features.decoder_process import decode
+from lhmst_platform.features.parts import Features
+from lhmst_platform.features.sift import root_sift
+from lhmst_platform.features.vocabulary import Vocabulary
+from lhmst_platform.settings.features import FeatureSettings
+
+DECODED_SIDE = 1024
+
+
+class Extractor(NamedTuple):
+    settings: FeatureSettings
+    vocabulary: Vocabulary
+
+    def decode(self, root: str, raw_path: bytes, image_id: int | None) -> Decoded:
+        return decode(root, raw_path, image_id, DECODED_SIDE, self.settings.max_megapixels)
+
+    def features(self, image: Decoded) -> Features:
+        keypoints, descriptors, kinds = root_sift(image.pixels, self.settings.max_features, image.visible)
+        words, stored = self.vocabulary.encode(descriptors, kinds)
+        order = np.argsort(words, kind="stable")
+        x, y, size, angle = keypoints[order].T
+        zoom_y, zoom_x = image.height / image.pixels.shape[0], image.width / image.pixels.shape[1]
+        return Features(
+            offsets=np.array([0, len(order)]),
+            x=(x + 0.5) * zoom_x - 0.5,
+            y=(y + 0.5) * zoom_y - 0.5,
+            size=(size * zoom_x).astype(np.float16),
+            angle=angle.astype(np.float16),
+            word=words[order],
+            descriptor=stored[order],
+        )

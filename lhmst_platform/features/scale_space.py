@@ -1,0 +1,131 @@
+"""Keypoints: the extrema of the Hessian's determinant over position and scale."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lhmst_platform.kernels import kernel
+
+SADDLE, BRIGHT_BLOB, DARK_BLOB = range(3)
+
+_STEPS = 3  # scales an octave
+_SIGMAS = 1.6 * 2 ** (np.arange(_STEPS + 2) / _STEPS)
+_CAMERA_SIGMA = 0.6
+_LEAST_RESPONSE = np.float32(10)  # a blob that is about 13 grey levels deep
+_SMALLEST_SIDE = 32
+_BORDER = 3
+
+
+class ScaleSpace(NamedTuple):
+    """Ever more blurred copies of a picture, in one buffer so that one kernel can sample from any of them."""
+
+    pixels: np.ndarray  # float32
+    levels: np.ndarray  # int64 [levels, 4]: start in `pixels`, rows, columns, picture pixels a level pixel
+    sigmas: np.ndarray  # the blur of each level, rising, in picture pixels
+
+
+class Blobs(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    sigma: np.ndarray
+    response: np.ndarray
+    shape: np.ndarray  # SADDLE, BRIGHT_BLOB or DARK_BLOB
+
+
+def detect(picture: np.ndarray) -> tuple[ScaleSpace, Blobs]:
+    """The picture is float32. It is not doubled first, as SIFT does: real pixels at that size are worth more."""
+    shapes = [picture.shape]
+    while min(shapes[-1]) >= _SMALLEST_SIDE:
+        shapes.append(tuple((side + 1) // 2 for side in shapes[-1]))
+    pixels = np.empty(picture.size + len(_SIGMAS) * sum(rows * columns for rows, columns in shapes), np.float32)
+    pixels[: picture.size] = picture.ravel()
+    levels, sigmas, found = [(0, *picture.shape, 1)], [_CAMERA_SIGMA], []
+    scratch = np.empty(len(_SIGMAS) * picture.size, np.float32)
+    start, first = picture.size, _blur(picture, _CAMERA_SIGMA, _SIGMAS[0])
+    for octave, (rows, columns) in enumerate(shapes):
+        stack = pixels[start : start + len(_SIGMAS) * rows * columns].reshape(-1, rows, columns)
+        stack[0] = first
+        for level in range(1, len(_SIGMAS)):
+            _blur(stack[level - 1], _SIGMAS[level - 1], _SIGMAS[level], stack[level])
+        blobs = _octave_blobs(stack, scratch[: stack.size].reshape(stack.shape))
+        blobs[:, :3] *= 2**octave
+        found.append(blobs)
+        levels += [(start + level * rows * columns, rows, columns, 2**octave) for level in range(_STEPS)]
+        sigmas += list(_SIGMAS[:_STEPS] * 2**octave)
+        start, first = start + stack.size, stack[_STEPS, ::2, ::2]
+    return ScaleSpace(pixels, np.array(levels, np.int64), np.array(sigmas)), Blobs(*np.concatenate(found).T)
+
+
+def _blur(source: np.ndarray, has: float, wants: float, out: np.ndarray | None = None) -> np.ndarray:
+    sigma = (wants**2 - has**2) ** 0.5
+    taps = 2 * int(3 * sigma) + 1
+    return cv2.GaussianBlur(source, (taps, taps), sigma, dst=out, borderType=cv2.BORDER_REPLICATE)
+
+
+def _octave_blobs(stack: np.ndarray, responses: np.ndarray) -> np.ndarray:
+    """float32 [n, 5], with the fields of `Blobs` as columns."""
+    _, rows, columns = stack.shape
+    peaks = np.empty(stack.size // 16, np.int64)
+    _hessian_responses(stack, (_SIGMAS**4).astype(np.float32), responses)
+    flat = responses.reshape(-1)
+    peaks = peaks[: _find_peaks(flat, rows, columns, np.zeros(columns, np.uint8), peaks)]
+
+    # A parabola through each peak places it between the samples.
+    def at(scale: int, down: int, across: int) -> np.ndarray:
+        return flat[peaks + ((scale * rows + down) * columns + across)].astype(np.float64)
+
+    centre = at(0, 0, 0)
+    slope_x, slope_y = (at(0, 0, 1) - at(0, 0, -1)) / 2, (at(0, 1, 0) - at(0, -1, 0)) / 2
+    xx, yy = at(0, 0, 1) + at(0, 0, -1) - 2 * centre, at(0, 1, 0) + at(0, -1, 0) - 2 * centre
+    xy = (at(0, 1, 1) + at(0, -1, -1) - at(0, 1, -1) - at(0, -1, 1)) / 4
+    determinant = xx * yy - xy * xy
+    level, y, x = np.unravel_index(peaks, stack.shape)
+    with np.errstate(all="ignore"):
+        x, y = x - (yy * slope_x - xy * slope_y) / determinant, y - (xx * slope_y - xy * slope_x) / determinant
+        scale = level - (at(1, 0, 0) - at(-1, 0, 0)) / (2 * (at(1, 0, 0) + at(-1, 0, 0) - 2 * centre))
+    blurring_brightens = stack.reshape(-1)[peaks + rows * columns] > stack.reshape(-1)[peaks]
+    shape = np.where(centre < 0, SADDLE, np.where(blurring_brightens, DARK_BLOB, BRIGHT_BLOB))
+    blobs = np.stack([x, y, _SIGMAS[0] * 2 ** (scale / _STEPS), abs(centre), shape], axis=1)
+    # A peak ten times as long as it is wide lies on a line, along which it could slide.
+    is_round = 12.1 * determinant > (xx + yy) ** 2
+    return blobs[is_round & np.isfinite(scale)].astype(np.float32)
+
+
+@kernel
+def _hessian_responses(stack: np.ndarray, norms: np.ndarray, responses: np.ndarray) -> None:
+    """Leaves the outermost pixels unset."""
+    for level in range(len(stack)):
+        norm = norms[level]
+        for y in range(1, stack.shape[1] - 1):
+            above, row, below, out = stack[level, y - 1], stack[level, y], stack[level, y + 1], responses[level, y]
+            for x in range(stack.shape[2] - 2):
+                twice = row[x + 1] + row[x + 1]
+                xy = (above[x] - above[x + 2] + below[x + 2] - below[x]) * np.float32(0.25)
+                out[x + 1] = ((row[x] + row[x + 2] - twice) * (above[x + 1] + below[x + 1] - twice) - xy * xy) * norm
+
+
+@kernel
+def _find_peaks(responses: np.ndarray, rows: int, columns: int, promising: np.ndarray, peaks: np.ndarray) -> int:
+    """Fill `peaks` with the flat positions that are extreme among their 26 neighbours, and count them."""
+    count = 0
+    for level in range(1, _STEPS + 1):
+        for y in range(_BORDER, rows - _BORDER):
+            start = (level * rows + y) * columns + _BORDER
+            above, row, below = responses[start - columns :], responses[start - 1 :], responses[start + columns :]
+            # This loop has no branch, so it is vectorised, and it rules out nearly every pixel.
+            for x in range(columns - 2 * _BORDER):
+                size = abs(row[x + 1])
+                beats_row = (size > _LEAST_RESPONSE) & (size > abs(row[x])) & (size >= abs(row[x + 2]))
+                promising[x] = beats_row & (size > abs(above[x])) & (size >= abs(below[x]))
+            for x in range(columns - 2 * _BORDER):
+                if promising[x] and count < len(peaks):
+                    centre = row[x + 1]
+                    is_peak = True
+                    for line in range(9):
+                        left = start + x - 1 + ((line // 3 - 1) * rows + line % 3 - 1) * columns
+                        for neighbour in range(left, left + 3):
+                            is_peak &= (responses[neighbour] - centre) * centre <= 0
+                    peaks[count] = start + x
+                    count += is_peak
+    return count

@@ -1,0 +1,84 @@
+"""The features stage: from FILES to IMAGES, with features and a thumbnail for each."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from lhmst_platform.features.decoder_process import decoder_fingerprint
+from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
+from lhmst_platform.features.thumbnails import images_with_thumbnails
+from lhmst_platform.run import Run
+from lhmst_platform.settings.features import FeatureSettings
+from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.store import Store, Table, fingerprint
+from lhmst_platform.storage.tables import FILES, IMAGES, UNDECODABLE
+
+# Raise it when a change of the code or of the built-in vocabulary changes any image's features.
+_METHOD = 1
+
+
+def features_key(settings: FeatureSettings) -> str:
+    """Equal keys mean equal features for equal images."""
+    return fingerprint(_METHOD, settings.model_dump(exclude={"max_megapixels"}))
+
+
+def update_features(run: Run) -> None:
+    store = run.store
+    key = fingerprint(features_key(run.settings.features), _decoder_key(run), store.version(FILES.name))
+    if store.key(IMAGES.name) == key and images_with_thumbnails(run.directory) >= _ids(store, IMAGES):
+        return
+    from lhmst_platform.features.cache import keep_only
+
+    paths = image_paths(store)
+    live = np.fromiter(paths, np.int64)
+    unavailable = _fill(run, paths)
+    keep_only(store, live)
+    failures = store.read(DECODER_FAILURES)
+    failures = failures.filter(np.isin(column(failures, "image_id"), live))
+    waiting = table_of(UNDECODABLE.schema, image_id=list(unavailable), reason=list(unavailable.values()))
+    with store.transaction():
+        store.write(DECODER_FAILURES, failures, _decoder_key(run))
+        store.write(UNDECODABLE, pa.concat_tables([failures, waiting]).sort_by("image_id"))
+        # Without a key, the next run tries the unavailable files again.
+        store.write(IMAGES, store.read(EXTRACTED).sort_by("image_id"), "" if unavailable else key)
+
+
+def extract_features(run: Run, image_ids: Iterable[int]) -> None:
+    """Fill the cache for those of the images that are live, ahead of `update_features`."""
+    paths = image_paths(run.store)
+    _fill(run, {image_id: paths[image_id] for image_id in map(int, image_ids) if image_id in paths})
+
+
+def image_paths(store: Store) -> dict[int, bytes]:
+    """A file that holds each live image."""
+    files = store.read(FILES).select(["image_id", "raw_path"]).drop_null()
+    return dict(zip(files["image_id"].to_pylist(), files["raw_path"].to_pylist(), strict=True))
+
+
+def _fill(run: Run, paths: dict[int, bytes]) -> dict[int, str]:
+    """Gives the reason for each image that stays without features because its file is unavailable."""
+    from lhmst_platform.features.cache import extract
+    from lhmst_platform.features.vocabulary import load_vocabulary
+
+    store, key = run.store, features_key(run.settings.features)
+    load_vocabulary(run)  # a mistyped name must fail before the cache is emptied
+    with store.transaction():
+        if store.key(EXTRACTED.name) != key:
+            store.set_parts(EXTRACTED.name, [], key)
+            store.drop([FEATURE_PARTS, IMAGES.name])
+        if store.key(DECODER_FAILURES.name) != _decoder_key(run):
+            store.set_parts(DECODER_FAILURES.name, [], _decoder_key(run))
+    extracted = _ids(store, EXTRACTED)
+    done = (extracted & images_with_thumbnails(run.directory)) | _ids(store, DECODER_FAILURES)
+    missing = {image_id: path for image_id, path in paths.items() if image_id not in done}
+    unavailable = extract(run, missing, thumbnail_only=extracted) if missing else {}
+    return {image_id: reason for image_id, reason in unavailable.items() if image_id not in extracted}
+
+
+def _decoder_key(run: Run) -> str:
+    return fingerprint(decoder_fingerprint(), run.settings.features.max_megapixels)
+
+
+def _ids(store: Store, table: Table) -> set[int]:
+    return set(store.read(table)["image_id"].to_pylist())

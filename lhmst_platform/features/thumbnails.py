@@ -1,0 +1,30 @@
+"""Thumbnails. The gallery shows them, and edge filters compare them."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from lhmst_platform.ids import format_id, parse_id
+from lhmst_platform.storage.atomic import write_atomically
+
+THUMBNAILS = Path("gallery", "thumbnails")
+
+
+def thumbnail_path(project_dir: Path, image_id: int) -> Path:
+    name = format_id(image_id)
+    return project_dir / THUMBNAILS / name[:2] / f"{name}.jpg"
+
+
+def save_thumbnail(project_dir: Path, image_id: int, jpeg: bytes) -> None:
+    path = thumbnail_path(project_dir, image_id)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, jpeg)
+
+
+def images_with_thumbnails(project_dir: Path) -> set[int]:
+    found = set()
+    for _, _, names in os.walk(project_dir / THUMBNAILS):
+        for name in names:
+            with suppress(ValueError):
+                found.add(parse_id(name.removesuffix(".jpg")))
+    return found

@@ -1,0 +1,89 @@
+"""Learning a vocabulary, from a project's own images or from any folder of photos."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.errors import InputError
+from lhmst_platform.features.decoded import UnavailableError, UndecodableError
+from lhmst_platform.features.decoder_process import decode
+from lhmst_platform.features.extraction import DECODED_SIDE
+from lhmst_platform.features.sift import root_sift
+from lhmst_platform.features.stage import image_paths
+from lhmst_platform.features.vocabulary import DIMENSIONS, OWN_FOLDER, reduce
+from lhmst_platform.iqmeans.grid import train_grid
+from lhmst_platform.run import Run
+from lhmst_platform.settings.features import GRID_SIDES, FeatureSettings
+from lhmst_platform.storage.atomic import write_atomically
+
+_MOST_IMAGES = 300
+_MOST_DESCRIPTORS = 150_000
+_DESCRIPTORS_A_WORD = 40
+
+
+def train_vocabulary(run: Run) -> str:
+    """Learn from a sample of the collection. Gives the name that adopts the result as `features.vocabulary`."""
+    root = photo_root(run.store)
+    if root is None:
+        raise InputError("This project has no photos to learn from. Run `lhmst sync PHOTOS` first.")
+    # Ids are hashes, so the smallest are a random sample.
+    paths = [path for _, path in sorted(image_paths(run.store).items())[:_MOST_IMAGES]]
+    samples = []
+    with run.progress("Sampling features", len(paths)) as advance:
+        for sample in run.map(partial(_descriptors, run.settings.features, root), paths):
+            samples.append(sample)
+            advance(1)
+    content = _learn(samples)
+    name = f"own-{hashlib.sha256(content).hexdigest()[:10]}"
+    (run.directory / OWN_FOLDER).mkdir(exist_ok=True)
+    write_atomically(run.directory / OWN_FOLDER / f"{name}.npz", content)
+    return name
+
+
+def make_vocabulary(photos_dir: Path, out_file: Path) -> None:
+    """Learn from the photos directly inside a folder. This is how the built-in vocabulary is made."""
+    if not photos_dir.is_dir():
+        raise InputError(f"{photos_dir} is not a folder.")
+    paths = [os.fsencode(path.name) for path in sorted(photos_dir.iterdir())[:_MOST_IMAGES]]
+    write_atomically(out_file, _learn(map(partial(_descriptors, FeatureSettings(), str(photos_dir)), paths)))
+
+
+def _descriptors(settings: FeatureSettings, root: str, path: bytes) -> np.ndarray:
+    """Mirrored and transposed copies make a few photos go further."""
+    try:
+        grey = decode(root, path, None, DECODED_SIDE, settings.max_megapixels).pixels
+    except (UnavailableError, UndecodableError):
+        return np.empty((0, 128), np.float32)
+    copies = grey, cv2.flip(grey, 1), cv2.transpose(grey)
+    return np.concatenate([root_sift(copy, settings.max_features).descriptors for copy in copies], dtype=np.float16)
+
+
+def _learn(samples: Iterable[np.ndarray]) -> bytes:
+    rng = np.random.default_rng(0)
+    descriptors = np.concatenate([np.empty((0, 128), np.float16), *samples])
+    sides = [side for side in GRID_SIDES if side * _DESCRIPTORS_A_WORD <= len(descriptors)]
+    if not sides:
+        raise InputError(f"These photos have only {len(descriptors)} features, too few to learn a vocabulary from.")
+    descriptors = descriptors[rng.permutation(len(descriptors))[:_MOST_DESCRIPTORS]].astype(np.float32)
+
+    variances, axes = np.linalg.eigh(np.cov(descriptors.T))
+    # Half-way whitening retrieves better than none or all of it. The rotation then evens out the coordinates.
+    whitening = axes[:, -DIMENSIONS:] * variances[-DIMENSIONS:].clip(min=1e-9) ** -0.25
+    rotation = np.linalg.qr(rng.normal(size=(DIMENSIONS, DIMENSIONS)))[0]
+    mean, projection = descriptors.mean(axis=0), (whitening @ rotation).astype(np.float32)
+    vectors = reduce(descriptors, mean, projection)
+    grids = [train_grid(vectors, side, DIMENSIONS, rng) for side in sides]
+
+    file = io.BytesIO()
+    words = {f"words_{grid.side}": grid.words.astype(np.float16) for grid in grids}
+    np.savez(
+        file, mean=mean, projection=projection, grid_mean=grids[0].mean, grid_projection=grids[0].projection, **words
+    )
+    return file.getvalue()
