@@ -40,7 +40,6 @@ def seaweed_port(tmp_path_factory):
     names = [f"{server}.port{kind}" for server in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     options = ports | {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false", "s3.port.iceberg": 0}
-    options |= {"master.peers": "none"}  # or it waits for an election
     options |= {"dir": ".", "filer.localSocket": "filer.sock", "s3.localSocket": "s3.sock", "volume.minFreeSpace": 0}
     command = ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
     with (directory / "log").open("w") as log:
