@@ -39,6 +39,19 @@ def clustering_from_labels(
     return spanned(iconic, np.concatenate([a[order], iconic[members]]), np.concatenate([b[order], members]), kinds)
 
 
+def components(nodes: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """For each node, the smallest node that the links (a, b) connect it to."""
+    labels = np.arange(nodes)
+    a, b = labels[a], labels[b]
+    while len(a):
+        np.minimum.at(labels, np.maximum(a, b), np.minimum(a, b))
+        while not np.array_equal(labels, higher := labels[labels]):
+            labels = higher
+        a, b = labels[a], labels[b]
+        a, b = a[a != b], b[a != b]
+    return labels
+
+
 def iconic_images(labels: np.ndarray, *merits: np.ndarray) -> np.ndarray:
     """For each node, its label's node of most merit; -1 if it has no label or is alone. Ties go to the next merit."""
     order = np.lexsort([*(-merit.astype(float) for merit in reversed(merits)), labels])

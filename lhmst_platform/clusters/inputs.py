@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.features.embeddings import EMBEDDINGS, load_embeddings
+from lhmst_platform.features.stage import features_key
 from lhmst_platform.matching.graph import MatchingGraph, load_graph
 from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, NEIGHBOURS
+from lhmst_platform.trees.shifts import Shifts, shifts_key, update_shifts
 
 if TYPE_CHECKING:
     from lhmst_platform.features.parts import FeatureReader
     from lhmst_platform.features.vocabulary import Vocabulary
-    from lhmst_platform.trees.shifts import Shifts
 
 
 class Forest(NamedTuple):
@@ -36,20 +37,14 @@ class Neighbours(NamedTuple):
 def input_keys(run: Run) -> dict[str, Any]:
     """For each input, a value that changes when it does."""
     version = run.store.version
-    features = (version(IMAGES.name), run.settings.features)
     return {
         "images": version(IMAGES.name),
         "edges": version(EDGES.name),
         "forest": version(FOREST.name),
         "neighbours": version(NEIGHBOURS.name),
         "embeddings": version(EMBEDDINGS.name),
-        "features": features,
-        "shifts": (
-            features,
-            version(EDGES.name),
-            run.settings.trees,
-            run.plugins.strategy(run.settings.trees.strategy).key,
-        ),
+        "features": features_key(run.settings.features),
+        "shifts": shifts_key(run),
         "unlinked": sorted(run.corrections.unlinked),
     }
 
@@ -86,10 +81,8 @@ class ClusterInputs:
         return forest
 
     @cached_property
-    def shifts(self) -> "Shifts":
-        """The iconoids of Iconoid Shift, with their supports and trees."""
-        from lhmst_platform.trees.shifts import update_shifts
-
+    def shifts(self) -> Shifts:
+        """The iconoids of Iconoid Shift, with their supports and trees, as image ids."""
         self.read.add("shifts")
         return update_shifts(self._run)
 

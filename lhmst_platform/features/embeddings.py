@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.features.stage import image_paths
 from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
-from lhmst_platform.storage.tables import FILES, ID, IMAGES
+from lhmst_platform.storage.tables import ID, IMAGES
 
 if TYPE_CHECKING:
     from lhmst_platform.plugins.base import Embedder
@@ -90,12 +92,9 @@ def _rows(vectors: dict[int, bytes]) -> pa.Table:
 
 
 def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, bytes]:
-    from lhmst_platform.collection.stage import photo_root
-
     if not image_ids:
         return {}
-    files = run.store.read(FILES)
-    paths = dict(zip(files["image_id"].to_pylist(), files["raw_path"].to_pylist(), strict=True))
+    paths = image_paths(run.store)
     chunks = (
         {image_id: paths[image_id] for image_id in image_ids[start : start + _CHUNK]}
         for start in range(0, len(image_ids), _CHUNK)

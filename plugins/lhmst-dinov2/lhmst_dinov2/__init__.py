@@ -18,7 +18,7 @@ class Dinov2(Embedder):
     """The class token of a DINOv2 vision transformer, over the whole picture."""
 
     name = "dinov2"
-    veto_below = 0.25
+    veto_below = 0.3
 
     class Options(Section):
         model: str = Field(

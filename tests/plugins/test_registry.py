@@ -1,0 +1,116 @@
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+from lhmst_platform.errors import InputError, PluginError
+from lhmst_platform.plugins.registry import Plugins
+from lhmst_platform.settings import Settings
+
+EMBEDDER = """
+class Colour(Embedder):
+    '''Mean colour.
+
+    More text.'''
+    name = "{name}"
+    class Options(Section):
+        offset: int = Field(1, ge=1)
+    def embed(self, pictures): ...
+
+@hookimpl
+def lhmst_embedders():
+    return [Colour]
+"""
+
+
+def plugins(**tables):
+    return Plugins(Settings.model_validate(tables))
+
+
+def test_built_ins_come_from_the_package_entry_point():
+    built_in = {(row.kind, row.name) for row in plugins().listing() if row.package == "lhmst"}
+    assert {("tree strategy", "lh_mst"), ("clusterer", "objects"), ("edge filter", "overlay")} <= built_in
+
+
+def test_announcing_the_built_ins_loads_no_heavy_library():
+    script = (
+        "import sys; from lhmst_platform.plugins.registry import Plugins, Settings; Plugins(Settings()).key();"
+        "print(*{'numba', 'scipy', 'cv2', 'torch'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_an_outside_plugin_is_listed_and_configured(install):
+    install("outside", EMBEDDER.format(name="colour"), version="2.1")
+    registry = plugins(matching={"embedder": "colour"}, options={"colour": {"offset": 3}})
+    assert ("embedder", "colour", "outside", "2.1", True, "Mean colour.", {"offset": 3}) in registry.listing()
+    assert pickle.loads(pickle.dumps(registry.embedder())).options.offset == 3
+
+
+def test_the_key_follows_the_version_and_options_of_selected_plugins_only(install):
+    def key(embedder, offset):
+        return plugins(matching={"embedder": embedder}, options={"colour": {"offset": offset}}).key()
+
+    install("outside", EMBEDDER.format(name="colour"))
+    selected, unselected = key("colour", 1), key("none", 1)
+    assert key("colour", 2) != selected
+    install("outside", EMBEDDER.format(name="colour"), version="1.1")
+    assert key("colour", 1) != selected
+    assert key("none", 2) == unselected
+
+
+def test_auto_takes_the_one_embedder_and_never_guesses_between_two(install):
+    assert plugins().embedder() is None
+    install("first", EMBEDDER.format(name="one"))
+    assert plugins().embedder().name == "one"
+    install("second", EMBEDDER.format(name="two"))
+    with pytest.raises(PluginError, match="one, two"):
+        plugins().embedder()
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ({"clusters": {"use": ["objcts"]}}, "No clusterer named 'objcts'.*Did you mean 'objects'"),
+        ({"trees": {"strategy": "objects"}}, "No tree strategy named 'objects'.*lh_mst"),
+        ({"options": {"overlai": {}}}, "'overlai'.*Did you mean 'overlay'"),
+    ],
+)
+def test_an_unknown_name_is_named(tables, message):
+    with pytest.raises(PluginError, match=message):
+        plugins(**tables).key()
+    assert plugins(**tables).listing()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"ofset": 2}, "options.colour.ofset.*Did you mean 'offset'"), ({"offset": 0}, "options.colour.offset.*1")],
+)
+def test_a_wrong_option_is_named(install, options, message):
+    install("outside", EMBEDDER.format(name="colour"))
+    with pytest.raises(InputError, match=message):
+        plugins(options={"colour": options}).key()
+
+
+def test_a_clash_names_both_packages(install):
+    install("outside", EMBEDDER.format(name="objects"))
+    with pytest.raises(PluginError, match=r"lhmst and outside .* 'objects'"):
+        plugins().key()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("import a_missing_module", "a_missing_module"),
+        ("@hookimpl\ndef lhmst_clusterer(): return []", "unknown hook 'lhmst_clusterer'"),
+        ("@hookimpl\ndef lhmst_clusterers(): return [int]", "no subclass of Clusterer"),
+        ("@hookimpl\ndef lhmst_clusterers(): return [Clusterer]", "abstract"),
+        (EMBEDDER.format(name="../up"), "Colour.name must be"),
+        (EMBEDDER.format(name="auto"), "Colour.name must be"),
+    ],
+)
+def test_a_broken_package_is_named_with_the_cause(install, source, cause):
+    install("faulty", source)
+    with pytest.raises(PluginError, match=f"faulty 1.0 is broken.*{cause}"):
+        plugins().key()
