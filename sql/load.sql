@@ -39,6 +39,7 @@ INSERT INTO batches SELECT batch, recorded_at, added, changed, moved, removed FR
 
 INSERT INTO batch_changes SELECT batch, change, path, id(image_id), old_path, id(old_image_id) FROM stored_batch_changes;
 
+-- The maps become JSON, since DuckDB 1.0 cannot read a column of empty maps that DuckDB 2 wrote.
 INSERT INTO runs BY NAME
 SELECT
     *,

@@ -131,20 +131,20 @@ CREATE TABLE batch_changes (
 
 -- What each run did and cost. A run that finds nothing to do has no row, and one that resumes another includes it.
 CREATE TABLE runs (
-    run_id INTEGER NOT NULL,                      -- Counts from 1.
-    batch INTEGER,                                -- The newest batch that its results include.
-    started_at TIMESTAMPTZ NOT NULL,              -- When its first work began.
-    finished_at TIMESTAMPTZ NOT NULL,             -- When it began to publish.
-    seconds DOUBLE NOT NULL,                      -- The time in all its stages, publishing aside.
-    workers INTEGER NOT NULL,                     -- How many workers it had.
-    images_extracted BIGINT NOT NULL,             -- Images that were decoded and described.
-    images_embedded BIGINT NOT NULL,              -- Images that an embedder plugin described.
-    images_queried BIGINT NOT NULL,               -- Images that were looked up in the index.
-    pairs_verified BIGINT NOT NULL,               -- Verdicts that were computed.
-    trees_grown BIGINT NOT NULL,                  -- Trees that Iconoid Shift grew.
-    stage_seconds MAP(VARCHAR, DOUBLE) NOT NULL,  -- The time in each stage that had work.
-    counters MAP(VARCHAR, BIGINT) NOT NULL,       -- Every counter, these five included.
-    environment MAP(VARCHAR, VARCHAR) NOT NULL    -- The library versions and processor that it ran on.
+    run_id INTEGER NOT NULL,           -- Counts from 1.
+    batch INTEGER,                     -- The newest batch that its results include.
+    started_at TIMESTAMPTZ NOT NULL,   -- When its first work began.
+    finished_at TIMESTAMPTZ NOT NULL,  -- When it began to publish.
+    seconds DOUBLE NOT NULL,           -- The time in all its stages, publishing aside.
+    workers INTEGER NOT NULL,          -- How many workers it had.
+    images_extracted BIGINT NOT NULL,  -- Images that were decoded and described.
+    images_embedded BIGINT NOT NULL,   -- Images that an embedder plugin described.
+    images_queried BIGINT NOT NULL,    -- Images that were looked up in the index.
+    pairs_verified BIGINT NOT NULL,    -- Verdicts that were computed.
+    trees_grown BIGINT NOT NULL,       -- Trees that Iconoid Shift grew.
+    stage_seconds JSON NOT NULL,       -- The time in each stage that had work.
+    counters JSON NOT NULL,            -- Every counter, these five included.
+    environment JSON NOT NULL          -- The library versions and processor that it ran on.
 );
 
 -- One row, about the project.

@@ -15,7 +15,7 @@ CREATE VIEW objects (
     iconic_image_id,  -- The image that stands for it.
     iconic_path       -- A file of that image.
 ) AS
-SELECT cluster_id, name, size, iconic_image_id, path
+SELECT cluster_id AS object_id, name, size, iconic_image_id, path AS iconic_path
 FROM clusters
 JOIN project ON clusterer = object_clusterer
 JOIN (SELECT image_id, min(path) AS path FROM files GROUP BY image_id) ON image_id = iconic_image_id;
@@ -27,7 +27,8 @@ CREATE VIEW object_members (
     parent_id,  -- Its parent in the object's tree; NULL for a root.
     joined_by   -- `edge`, or the kind of weaker evidence that joins it to its parent.
 ) AS
-SELECT cluster_id, image_id, parent_id, joined_by FROM cluster_members JOIN project ON clusterer = object_clusterer;
+SELECT cluster_id AS object_id, image_id, parent_id, joined_by
+FROM cluster_members JOIN project ON clusterer = object_clusterer;
 
 -- The main answer: one row for each row of `files`.
 CREATE VIEW photo_objects (
@@ -35,7 +36,7 @@ CREATE VIEW photo_objects (
     object_id,  -- NULL for none. If the chosen clusterer lets clusters overlap, the smallest id.
     is_iconic   -- Whether the file holds its object's iconic image.
 ) AS
-SELECT path, object_id, coalesce(image_id = iconic_image_id, false)
+SELECT path, object_id, coalesce(image_id = iconic_image_id, false) AS is_iconic
 FROM files
 LEFT JOIN (SELECT image_id, min(object_id) AS object_id FROM object_members GROUP BY image_id) USING (image_id)
 LEFT JOIN objects USING (object_id);
@@ -74,9 +75,10 @@ CREATE VIEW edge_regions (
 ) AS
 SELECT
     image_a, image_b, inliers, distance,
-    [[x0, y0], [x1, y0], [x1, y1], [x0, y1]],
-    [map_point(h, x0, y0), map_point(h, x1, y0), map_point(h, x1, y1), map_point(h, x0, y1)]
+    [[x0, y0], [x1, y0], [x1, y1], [x0, y1]] AS region_a,
+    [map_point(h, x0, y0), map_point(h, x1, y0), map_point(h, x1, y1), map_point(h, x0, y1)] AS region_b
 FROM (
-    SELECT *, homography AS h, box_a[1]::DOUBLE AS x0, box_a[2]::DOUBLE AS y0, box_a[3]::DOUBLE AS x1, box_a[4]::DOUBLE AS y1
+    SELECT *, homography AS h,
+        box_a[1]::DOUBLE AS x0, box_a[2]::DOUBLE AS y0, box_a[3]::DOUBLE AS x1, box_a[4]::DOUBLE AS y1
     FROM edges
 );

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # COLMAP parts a pair at a space and takes a line that starts with # for a comment.
 _UNSAFE_FOR_COLMAP = re.compile(r"[^A-Za-z0-9_.-]+")
-_UNSAFE_IN_FOLDER_NAME = re.compile(r'[\s/\\:*?"<>|.\x00-\x1f]+')
+_UNSAFE_IN_FOLDER_NAME = re.compile(r'[\s/\\:*?"<>|.\x00-\x1f-]+')
 
 
 class _File(NamedTuple):
@@ -130,6 +130,6 @@ def _object_folders(db: "DuckDBPyConnection", directory: Path) -> Iterator[tuple
            FROM chosen WHERE object_id IS NOT NULL GROUP BY object_id ORDER BY object_id"""
     ).fetchall()
     for object_id, name, files in rows:
-        folder = directory / f"{object_id:04}-{_UNSAFE_IN_FOLDER_NAME.sub('-', name or '')[:50]}".strip("-")
+        folder = directory / _UNSAFE_IN_FOLDER_NAME.sub("-", f"{object_id:04} {name or ''}")[:60].rstrip("-")
         folder.mkdir()
         yield object_id, folder, [_File(*file) for file in files]

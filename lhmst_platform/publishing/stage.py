@@ -8,7 +8,7 @@ from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.evaluation.stage import METRICS
-from lhmst_platform.features.thumbnails import thumbnail_path
+from lhmst_platform.features.thumbnails import THUMBNAILS
 from lhmst_platform.ids import format_id
 from lhmst_platform.publishing.gallery.files import GALLERY_SOURCES
 from lhmst_platform.publishing.results import SQL_DIRECTORY, gallery_path, results_path
@@ -82,7 +82,7 @@ def _layout() -> str:
 
 def _delete_dead_thumbnails(run: Run) -> None:
     live = {format_id(image) for image in run.store.read(FILES)["image_id"].drop_null().to_pylist()}
-    for folder, _, names in os.walk(thumbnail_path(run.directory, 0).parents[1]):
+    for folder, _, names in os.walk(run.directory / THUMBNAILS):
         for name in names:
             if name.removesuffix(".jpg") not in live:
                 os.unlink(f"{folder}/{name}")  # noqa: PTH108

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 import pytest
-from lhmst_platform.features.thumbnails import thumbnail_path
 from PIL import Image
 
 from lhmst_platform.clusters.identity import update_identities
 from lhmst_platform.collection.stage import record_batch
+from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.ids import format_id
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.publishing.runs import record_run

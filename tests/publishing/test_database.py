@@ -9,9 +9,9 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from lhmst_platform.features.thumbnails import thumbnail_path
 
 from lhmst_platform.errors import InputError, LhmstError
+from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.publishing.manual import schema_page
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.publishing.stage import is_published, publish
@@ -133,7 +133,8 @@ def test_a_log_beside_the_link_goes_with_its_own_generation(project):
     with client(project, read_only=False) as (ask, process):
         ask("CREATE TABLE mine AS SELECT 42")
         process.kill()
-    Path(f"{written}.wal").rename(project.directory / "results.duckdb.wal")  # where DuckDB 1.0 puts it
+    (log,) = project.directory.rglob("*.wal")
+    log.rename(project.directory / "results.duckdb.wal")  # where DuckDB 1 puts it
     project.sync(GROWN)
     assert not (project.directory / "results.duckdb.wal").exists()
     with duckdb.connect(written) as db:
