@@ -33,10 +33,10 @@ runs, since a run may be rewriting them.
 
 ## Your own tables
 
-Keep them in a file of your own, and attach the results to it:
+Keep them in a file of your own. From a read-only connection to the results:
 
 ```sql
-ATTACH 'mine.duckdb' AS mine;
+ATTACH 'mine.duckdb' AS mine (READ_WRITE);
 CREATE TABLE mine.favourites AS SELECT iconic_image_id AS image_id FROM objects;
 SELECT path FROM mine.favourites JOIN files USING (image_id);
 ```
@@ -47,7 +47,11 @@ publishes says where it is until you delete it.
 
 ## Example queries
 
-They are in `sql/examples/`. Run one with `lhmst sql "$(cat sql/examples/largest_objects.sql)"`.
+They are in `sql/examples/`. Run one like this:
+
+```sh
+lhmst sql - < sql/examples/largest_objects.sql
+```
 
 | File | Finds |
 | --- | --- |

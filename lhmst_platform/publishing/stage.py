@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from typing import TYPE_CHECKING
 
 from lhmst_platform.clusters.identity import CLUSTER_EVENTS, CLUSTER_MEMBERS, CLUSTERS, object_clusterer
 from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES
@@ -17,6 +18,9 @@ from lhmst_platform.run import Run
 from lhmst_platform.storage.store import Store, fingerprint
 from lhmst_platform.storage.tables import EDGES, FILES, FOREST, IMAGES, REFUSED_PAIRS, UNDECODABLE
 from lhmst_platform.trees.tables import DENDROGRAM, STRATEGY_METRICS
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 _ENTRY = "published"
 _RESULTS = [
@@ -46,17 +50,13 @@ def publish(run: Run) -> None:
         with generations.draft(run.directory) as draft:
             with building(run, draft, [*_RESULTS, RUNS, RUN_METRICS]) as db:
                 page = write_data(run.directory, db)
-                orphans = db.execute(
-                    "SELECT name FROM corrections ANTI JOIN object_members USING (image_id) WHERE kind = 'name'"
-                ).fetchall()
+                notices = _waiting_names(db)
             newest = generations.swap_in(run.directory, draft)
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise LhmstError(f"The results could not be written, and the last ones stay as they were: {error}") from error
     swap_page(run.directory, page)
     _delete_dead_thumbnails(run)
-    run.notices += [
-        f'The name "{name}" is kept, but the photo that it follows is gone or in no object.' for (name,) in orphans
-    ]
+    run.notices += notices
     run.notices += [
         f"Somebody wrote to earlier results, so they are kept in {path}. Delete that once you have what you need."
         for path in generations.delete_old(run.directory, newest)
@@ -78,6 +78,14 @@ def _key(run: Run) -> str:
 def _layout() -> str:
     """Changes with the schema or the gallery, so that the first sync after an upgrade shows the new ones."""
     return fingerprint([path.read_text("utf-8") for path in [*sorted(SQL_DIRECTORY.glob("*.sql")), *GALLERY_SOURCES]])
+
+
+def _waiting_names(db: "DuckDBPyConnection") -> list[str]:
+    waiting = db.execute(
+        "SELECT name FROM corrections ANTI JOIN object_members USING (image_id) WHERE kind = 'name' ORDER BY name"
+    ).fetchall()
+    names = ", ".join(f'"{name}"' for (name,) in waiting[:5]) + (f" and {len(waiting) - 5} more" if waiting[5:] else "")
+    return [f"These names are kept, but follow a photo that is gone or in no object: {names}."] if waiting else []
 
 
 def _delete_dead_thumbnails(run: Run) -> None:

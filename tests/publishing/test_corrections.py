@@ -72,7 +72,7 @@ def test_a_name_waits_for_its_image_to_come_back(project):
     project.sync([TOWER])
     name_object(project.directory, "t3.jpg", "Tower")
     project.remove("t3.jpg")
-    assert '"Tower" is kept' in project.sync([TOWER[:2]]).notices[0]
+    assert 'no object: "Tower".' in project.sync([TOWER[:2]]).notices[0]
     project.sync([TOWER])
     assert names_in(project) == {"t1.jpg": "Tower"}
 

@@ -18,7 +18,8 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
-const localTime = (milliseconds) => new Date(milliseconds).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const localTime = (milliseconds) =>
+  new Date(milliseconds).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 const thumbnailUrl = (image) => `thumbnails/${image.slice(0, 2)}/${image}.jpg`;
 const thumbnail = (image) => html("img", { src: thumbnailUrl(image), alt: "", loading: "lazy" });
 const note = (...content) => html("p", {}, ...content);
@@ -61,8 +62,22 @@ function gradually(container, items, render) {
 const grid = (items, render, size = "") => gradually(html("div", { class: `grid ${size}` }), items, render);
 
 function table(titles, rows) {
-  const head = html("thead", {}, html("tr", {}, titles.map((title) => html("th", {}, title))));
-  const body = gradually(html("tbody"), rows, (row) => html("tr", {}, row.map((cell) => html("td", {}, `${cell ?? ""}`))));
+  const head = html(
+    "thead",
+    {},
+    html(
+      "tr",
+      {},
+      titles.map((title) => html("th", {}, title)),
+    ),
+  );
+  const body = gradually(html("tbody"), rows, (row) =>
+    html(
+      "tr",
+      {},
+      row.map((cell) => html("td", {}, `${cell ?? ""}`)),
+    ),
+  );
   return html("div", { class: "scroll" }, html("table", {}, head, body));
 }
 

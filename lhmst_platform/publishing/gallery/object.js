@@ -12,22 +12,45 @@ function objectPage(summary, { members, views }, tab, focus) {
       image: member.image,
       title: fileName(member.path),
       tooltip: member.path,
-      caption: member.inliers ? counted(member.inliers, "inlier") : member.joined_by ? `by ${member.joined_by}` : "root",
+      caption: member.inliers
+        ? counted(member.inliers, "inlier")
+        : member.joined_by
+          ? `by ${member.joined_by}`
+          : "root",
       badge: member === iconic ? "iconic" : isNew(member.batch) && "new",
       click: () => open(member),
     });
   const viewCard = (view, place) =>
-    card({ image: view.iconic, title: `View ${place + 1}`, caption: counted(view.images.length, "image"), href: `${base}/views/${view.iconic}` });
+    card({
+      image: view.iconic,
+      title: `View ${place + 1}`,
+      caption: counted(view.images.length, "image"),
+      href: `${base}/views/${view.iconic}`,
+    });
 
   function content() {
     if (tab === "tree") return treeTab(members, byImage.get(focus), iconic, `${base}/tree`, open);
     if (tab !== "views") return [grid([iconic, ...members.filter((member) => member !== iconic)], memberCard, "small")];
     const chosen = views.find((view) => view.iconic === focus);
-    if (!chosen) return [views.length ? grid(views, (view) => viewCard(view, views.indexOf(view))) : note("No popular view was found.")];
-    return [html("h2", {}, `View ${views.indexOf(chosen) + 1}`), grid(chosen.images.map((image) => byImage.get(image)), memberCard, "small")];
+    if (!chosen)
+      return [
+        views.length ? grid(views, (view) => viewCard(view, views.indexOf(view))) : note("No popular view was found."),
+      ];
+    return [
+      html("h2", {}, `View ${views.indexOf(chosen) + 1}`),
+      grid(
+        chosen.images.map((image) => byImage.get(image)),
+        memberCard,
+        "small",
+      ),
+    ];
   }
 
-  const tabs = [[base, "Members"], [`${base}/views`, counted(views.length, "view")], [`${base}/tree`, "Tree"]];
+  const tabs = [
+    [base, "Members"],
+    [`${base}/views`, counted(views.length, "view")],
+    [`${base}/tree`, "Tree"],
+  ];
   return [
     html(
       "div",
@@ -67,12 +90,30 @@ function treeTab(members, top, iconic, href, open) {
     below.forEach((child, index) => {
       const [from, to, middle] = [y + height / 2, heights[index] + height / 2, x + (width + column) / 2];
       const d = `M${x + width} ${from}C${middle} ${from} ${middle} ${to} ${x + column} ${to}`;
-      lines.push(svg("path", { d, class: !child.inliers && "weak", "stroke-width": child.inliers ? 1 + 4 * (1 - child.distance) : 1.5 }));
+      lines.push(
+        svg("path", {
+          d,
+          class: !child.inliers && "weak",
+          "stroke-width": child.inliers ? 1 + 4 * (1 - child.distance) : 1.5,
+        }),
+      );
     });
     const style = `left:${x}px;top:${y}px`;
-    nodes.push(html("button", { style, title: member.path, class: member === iconic && "iconic", click: () => open(member) }, thumbnail(member.image)));
+    nodes.push(
+      html(
+        "button",
+        { style, title: member.path, class: member === iconic && "iconic", click: () => open(member) },
+        thumbnail(member.image),
+      ),
+    );
     if (below.length < all.length) {
-      nodes.push(html("a", { class: "badge", style: `left:${x + width + 4}px;top:${y + 20}px`, href: `${href}/${member.image}` }, "more"));
+      nodes.push(
+        html(
+          "a",
+          { class: "badge", style: `left:${x + width + 4}px;top:${y + 20}px`, href: `${href}/${member.image}` },
+          "more",
+        ),
+      );
     }
     right = Math.max(right, x + column + 20);
     return y;
@@ -81,8 +122,15 @@ function treeTab(members, top, iconic, href, open) {
 
   const canvas = svg("svg", { width: right, height: row * rows }, lines);
   return [
-    note("A thicker line is a larger overlap, and a dashed one is weaker evidence. Choose a photo to see its match. ", top && html("a", { href }, "Back to the root")),
-    html("div", { class: "scroll" }, html("div", { class: "tree", style: `width:${right}px;height:${row * rows}px` }, canvas, nodes)),
+    note(
+      "A thicker line is a larger overlap, and a dashed one is weaker evidence. Choose a photo to see its match. ",
+      top && html("a", { href }, "Back to the root"),
+    ),
+    html(
+      "div",
+      { class: "scroll" },
+      html("div", { class: "tree", style: `width:${right}px;height:${row * rows}px` }, canvas, nodes),
+    ),
   ];
 }
 
@@ -107,7 +155,12 @@ function showMember(member, parent) {
 
 function figure({ image, path, url, width, height, files, taken_at }, region) {
   // The inner picture clips a region that runs over the photo's border.
-  const photo = svg("svg", { width, height }, svg("image", { href: thumbnailUrl(image), width, height, preserveAspectRatio: "none" }), region && svg("polygon", { points: region.join(" ") }));
+  const photo = svg(
+    "svg",
+    { width, height },
+    svg("image", { href: thumbnailUrl(image), width, height, preserveAspectRatio: "none" }),
+    region && svg("polygon", { points: region.join(" ") }),
+  );
   const facts = [`${width} × ${height}`, taken_at, files > 1 && `${files} identical files`].filter(Boolean).join(" · ");
   return html(
     "figure",

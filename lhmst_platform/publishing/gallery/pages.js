@@ -7,7 +7,8 @@ const lastBatch = overview.last_batch;
 const objectTitle = (object) => object.name ?? `Object ${object.id}`;
 const isNew = (batch) => batch > 1 && batch === lastBatch;
 // `url` is given for a name that is not UTF-8. Photos that are not on a disk have no link.
-const originalUrl = (path, url) => overview.root_url && `${overview.root_url}/${url ?? path.split("/").map(encodeURIComponent).join("/")}`;
+const originalUrl = (path, url) =>
+  overview.root_url && `${overview.root_url}/${url ?? path.split("/").map(encodeURIComponent).join("/")}`;
 
 // A page opened from a file may not fetch, but it may load scripts. Each data file is one call to `receive`.
 const loaded = new Map();
@@ -16,9 +17,14 @@ function receive(data) {
 }
 function load(name) {
   if (!loaded.has(name)) {
-    loaded.set(name, new Promise((resolve, reject) => {
-      document.head.append(html("script", { src: `data/${name}`, load: ({ target }) => resolve(target.data), error: reject }));
-    }));
+    loaded.set(
+      name,
+      new Promise((resolve, reject) => {
+        document.head.append(
+          html("script", { src: `data/${name}`, load: ({ target }) => resolve(target.data), error: reject }),
+        );
+      }),
+    );
   }
   return loaded.get(name).catch(() => null);
 }
@@ -41,23 +47,52 @@ function objectsPage() {
 
 function photoCard([path, image, object, url]) {
   const caption = object ? objectTitle(objectsById.get(object)) : "in no object";
-  return card({ image, title: fileName(path), tooltip: path, caption, href: object ? `#object/${object}` : originalUrl(path, url) });
+  return card({
+    image,
+    title: fileName(path),
+    tooltip: path,
+    caption,
+    href: object ? `#object/${object}` : originalUrl(path, url),
+  });
 }
 
 function photosPage(photos, filter) {
   const alone = photos.filter(([, , object]) => !object);
-  const [search, results] = searchable(filter ? alone : photos, ([path, image]) => `${path}\n${image}`, photoCard, "Find a photo by path", "small");
-  const tabs = links([["#photos", "All"], ["#photos/alone", "In no object"]], filter ? "#photos/alone" : "#photos");
-  return [heading(counted(photos.length, "photo"), `${alone.length.toLocaleString("en")} in no object.`, search), html("nav", {}, tabs), results];
+  const [search, results] = searchable(
+    filter ? alone : photos,
+    ([path, image]) => `${path}\n${image}`,
+    photoCard,
+    "Find a photo by path",
+    "small",
+  );
+  const tabs = links(
+    [
+      ["#photos", "All"],
+      ["#photos/alone", "In no object"],
+    ],
+    filter ? "#photos/alone" : "#photos",
+  );
+  return [
+    heading(counted(photos.length, "photo"), `${alone.length.toLocaleString("en")} in no object.`, search),
+    html("nav", {}, tabs),
+    results,
+  ];
 }
 
 function changesPage({ batches, events, files, file_count }) {
-  if (!batches.length) return [heading("No batches yet", "A batch is what a sync finds added, changed, moved or removed.")];
+  if (!batches.length)
+    return [heading("No batches yet", "A batch is what a sync finds added, changed, moved or removed.")];
   const eventCard = ({ id, event, image, gained, lost, other }) => {
     const object = objectsById.get(id);
     const related = other && `${event === "merged" ? "into" : "from"} object ${other}`;
     const caption = [gained && `+${gained}`, lost && `−${lost}`, related].filter(Boolean).join(" ");
-    return card({ image, title: objectTitle(object ?? { id }), caption, badge: event, href: object && `#object/${id}` });
+    return card({
+      image,
+      title: objectTitle(object ?? { id }),
+      caption,
+      badge: event,
+      href: object && `#object/${id}`,
+    });
   };
   const kinds = ["added", "changed", "moved", "removed"];
   const counts = kinds.map((kind) => `${batches[0][kind].toLocaleString("en")} ${kind}`).join(", ");
@@ -65,16 +100,28 @@ function changesPage({ batches, events, files, file_count }) {
     heading(`Batch ${batches[0].batch}`, `${localTime(batches[0].time)}. Files: ${counts}.`),
     events.length ? grid(events, eventCard, "small") : note("No object changed."),
     html("h2", {}, "Files"),
-    file_count > files.length && note(`The first ${files.length} of ${file_count}. The table batch_changes has them all.`),
-    html("details", { open: files.length <= 30 }, html("summary", {}, counted(files.length, "file")), table(["Change", "Path"], files)),
+    file_count > files.length &&
+      note(`The first ${files.length} of ${file_count}. The table batch_changes has them all.`),
+    html(
+      "details",
+      { open: files.length <= 30 },
+      html("summary", {}, counted(files.length, "file")),
+      table(["Change", "Path"], files),
+    ),
     html("h2", {}, "All batches"),
-    table(["Batch", "Time", "Added", "Changed", "Moved", "Removed"], batches.map((batch) => [batch.batch, localTime(batch.time), ...kinds.map((kind) => batch[kind])])),
+    table(
+      ["Batch", "Time", "Added", "Changed", "Moved", "Removed"],
+      batches.map((batch) => [batch.batch, localTime(batch.time), ...kinds.map((kind) => batch[kind])]),
+    ),
   ];
 }
 
 function skippedPage(files) {
   if (!files.length) return [heading("No skipped files", "Every file was read.")];
-  return [heading(counted(files.length, "skipped file"), "Each is tried again when it changes."), table(["Path", "Reason"], files)];
+  return [
+    heading(counted(files.length, "skipped file"), "Each is tried again when it changes."),
+    table(["Path", "Reason"], files),
+  ];
 }
 
 async function pageFor(name, ...rest) {
@@ -98,7 +145,12 @@ async function show() {
   const page = visited.get(address) ?? { nodes: (await pageFor(name, ...rest)).filter(Boolean), scroll: 0 };
   if (address !== location.hash.slice(1)) return;
   if (name !== "object") visited.set(address, page);
-  const pages = [["#", "Objects"], ["#photos", "Photos"], ["#changes", "Changes"], ["#skipped", `Skipped (${overview.skipped})`]];
+  const pages = [
+    ["#", "Objects"],
+    ["#photos", "Photos"],
+    ["#changes", "Changes"],
+    ["#skipped", `Skipped (${overview.skipped})`],
+  ];
   document.querySelector("header nav").replaceChildren(...links(pages, name === "object" ? "#" : `#${name}`));
   document.querySelector("dialog").close();
   document.querySelector("main").replaceChildren(...page.nodes);
