@@ -5,7 +5,7 @@ import numpy as np
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.trees import walks
 from lhmst_platform.trees.strategy import Priority, TreeStrategy
-from lhmst_platform.trees.walks import Adjacency, Geometry, Regions, Tree
+from lhmst_platform.trees.walks import Adjacency, Geometry, MedoidWork, Regions, Tree
 
 _NO_HORIZON = np.inf
 _MEASURE_ONLY = 2.0  # no overlap distance reaches this, so every node joins and still gets its distance to the root
@@ -67,8 +67,8 @@ class Grower:
         pull = np.ones(size, np.int64)
         if weights == "hinge":
             pull = np.rint(np.maximum(1 - tree.root_distances / radius, 0) * _HINGE_STEPS).astype(np.int64)
-        scratch = np.empty((4, size), np.int64)
-        return walks.medoid(self._geometry, _regions(size), tree, pull, prune, scratch, *_heap(size))
+        work = MedoidWork(*np.empty((8, size), np.int64), np.empty(size), np.empty((size, walks.OUTLINE_COLUMNS)))
+        return walks.medoid(self._geometry, _regions(size), tree, pull, prune, work)
 
     def _grow(
         self,
@@ -86,10 +86,10 @@ class Grower:
         for values, kept_values in zip(tree, frozen or (), strict=False):
             values[:kept] = kept_values
         regions = _regions(0 if radius == _NO_HORIZON else room)
-        heap = _heap(len(self.costs) if priority == Priority.PATH_OVERLAP else room)
+        queue = len(self.costs) if priority == Priority.PATH_OVERLAP else room
         size = walks.grow(
             *(self._geometry, adjacency, regions, tree, kept, roots, available, int(priority), float(radius)),
-            *(np.empty(room, np.int64), np.empty(room), *heap),
+            *(np.empty(room, np.int64), np.empty(room), np.empty(queue), np.empty(queue, np.int64)),
         )
         return Tree(*(values[:size].copy() for values in tree))
 
@@ -108,7 +108,3 @@ class Grower:
 def _regions(places: int) -> Regions:
     rows = places + 1
     return Regions(np.empty((rows, walks.MOST_CORNERS, 2)), np.empty(rows, np.int64), np.empty((rows, 9)))
-
-
-def _heap(entries: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.empty(entries), np.empty(entries, np.int64)

@@ -30,6 +30,7 @@ def find_iconoids(
     stepper: Stepper,
     seeds: Iterable[int] | None,
     earlier: Search = NO_SEARCH,
+    update: str = "exact",
     take_steps: TakeSteps | None = None,
     counters: Counter[str] | None = None,
 ) -> Search:
@@ -47,13 +48,16 @@ def find_iconoids(
     intact = {root: step for root in live_roots if (stepper.edges_of((step := earlier.steps[root]).edges) >= 0).all()}
     uncovered = graph.distance < stepper.settings.radius
 
-    if stepper.settings.update == "paper":
+    if update == "paper":
         is_new = ~np.isin(graph.image_ids, earlier.image_ids)
         for root in set(earlier.iconoids.values()) & intact.keys():
             paths.current[root] = stepper.extended(intact[root], is_new)
             paths.counters["trees_extended"] += 1
         paths.resumed = {seed: root for seed, root in earlier.iconoids.items() if root in intact}
-        uncovered &= is_new_edge
+        # The paper neither deletes nor seeds again. Here new edges, and those of a broken tree, may bring new seeds.
+        lost = [earlier.steps[root].members for root in set(earlier.iconoids.values()) - intact.keys()]
+        is_orphan = np.isin(graph.image_ids, np.concatenate(lost) if lost else [])
+        uncovered &= is_new_edge | is_orphan[graph.a] | is_orphan[graph.b]
         if seeds is None:
             paths.follow({*paths.resumed, *_live(earlier.iconoids, graph.image_ids)})
     else:

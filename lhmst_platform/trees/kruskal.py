@@ -24,8 +24,7 @@ def updated_forest(
     Removals come first. They leave every surviving tree edge minimal, so only the fragments need reconnecting, and by
     old edges alone. After that no other old edge can enter, so the touched trees and the new edges decide the rest.
     """
-    leaders = _singletons(graph)
-    forest = _joined(graph, surviving, leaders)
+    forest, leaders = surviving, component_leaders(graph, surviving)
     if lost_any:
         forest = np.concatenate([forest, _reconnected(graph, costs, leaders, is_new)])
     new = np.flatnonzero(is_new)
@@ -36,6 +35,13 @@ def updated_forest(
     is_open = touched[leaders[graph.a[forest]]]
     rivals = np.sort(np.concatenate([forest[is_open], new]))
     return np.concatenate([forest[~is_open], _joined(graph, _ordered(graph, costs, rivals), _singletons(graph))])
+
+
+def component_leaders(graph: MatchingGraph, edges: np.ndarray) -> np.ndarray:
+    """For each node, the smallest node that these edges connect it to."""
+    leaders = _singletons(graph)
+    _joined(graph, edges, leaders)
+    return leaders
 
 
 def _reconnected(graph: MatchingGraph, costs: np.ndarray, leaders: np.ndarray, barred: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ _STEPS = 2**20  # overlaps are whole numbers of these steps, so their sums are e
 
 
 def density_peaks(graph: MatchingGraph, edges: np.ndarray) -> np.ndarray:
-    """The nodes whose summed overlap over these edges beats that of all their neighbours there. Ties go to the smaller id.
+    """The nodes whose summed overlap over these edges beats each neighbour's there. Ties go to the smaller id.
 
     Each component of the edges has at least one. A peak is usually a step or two from an iconoid.
     """

@@ -50,7 +50,7 @@ def search_again(run: Run, output: Table, key: str) -> None:
     try:
         stepper = _stepper(source)
         seeds = _seeds(run, stepper.graph)
-        search = find_iconoids(stepper, seeds, earlier, partial(_spread, run, source), run.counters)
+        search = find_iconoids(stepper, seeds, earlier, settings.update, partial(_spread, run, source), run.counters)
     finally:
         _stepper.cache_clear()
     with store.transaction():

@@ -9,7 +9,7 @@ from lhmst_platform.storage.tables import ID
 # the threshold from which an image is in one cluster with the image before it, and null for the first of a tree.
 DENDROGRAM = Table("dendrogram", pa.schema({"image_id": ID, "position": pa.int32(), "distance": pa.float64()}))
 
-# The paper's measures for each strategy. The entry's info holds, as "edges", the version of the edges that they describe.
+# The paper's measures for each strategy. "edges" in the entry's info is the version of the edges measured.
 STRATEGY_METRICS = Table(
     "strategy_metrics", pa.schema({"clusterer": pa.string(), "name": pa.string(), "value": pa.float64()})
 )

@@ -11,11 +11,13 @@ import numpy as np
 from lhmst_platform.kernels import kernel, subkernel
 from lhmst_platform.trees.strategy import Priority
 
-MOST_CORNERS = 32  # beyond these a region loses slivers instead of gaining corners
+MOST_CORNERS = 64  # beyond these a region loses slivers instead of gaining corners
+OUTLINE_COLUMNS = 8
 WHOLE = 1 << 20  # a whole image's share, in the fixed point that makes sums independent of their order
 
 _PATH_COST, _PATH_OVERLAP = int(Priority.PATH_COST), int(Priority.PATH_OVERLAP)
 _LOW_HALF = (1 << 32) - 1
+_LEFT, _TOP, _RIGHT, _BOTTOM, _SHARE, _DEPTH_BY_X, _DEPTH_BY_Y, _DEPTH = range(OUTLINE_COLUMNS)
 
 
 class Geometry(NamedTuple):
@@ -54,6 +56,21 @@ class Tree(NamedTuple):
     parents: np.ndarray  # int32: a place in `nodes`, or -1 for a root
     edges: np.ndarray  # int32: the edge to the parent, or -1
     root_distances: np.ndarray  # float64: the overlap distance to the root, or 0 where there was no horizon
+
+
+class MedoidWork(NamedTuple):
+    """Scratch space with an entry for each place in a tree. All but the last two are int64."""
+
+    first_child: np.ndarray
+    next_sibling: np.ndarray
+    stack: np.ndarray
+    origins: np.ndarray  # the place from which the walk came
+    visits: np.ndarray  # the places in the order of the walk
+    beyond: np.ndarray  # how many places the walk reached through this one
+    hubs: np.ndarray  # a stack of the hubs that are still to be walked from
+    is_cut: np.ndarray
+    bounds: np.ndarray  # float64: on the place's sum
+    outlines: np.ndarray  # float64 [places, OUTLINE_COLUMNS], in the order of `visits`
 
 
 @subkernel
@@ -97,6 +114,26 @@ def _start(regions: Regions, place: int, width: float, height: float) -> None:
 
 
 @subkernel
+def _drop_flattest(corners: np.ndarray, place: int) -> int:
+    """Make room in a full region at the least loss of area. Returns its number of corners."""
+    flattest, least = 0, np.inf
+    for corner in range(MOST_CORNERS - 1):
+        x, y = corners[place, corner, 0], corners[place, corner, 1]
+        loss = abs(
+            (corners[place, corner - 1, 0] - x) * (corners[place, corner + 1, 1] - y)
+            - (corners[place, corner - 1, 1] - y) * (corners[place, corner + 1, 0] - x)
+        )
+        if loss < least:
+            flattest, least = corner, loss
+    for corner in range(flattest + 1, MOST_CORNERS):
+        corners[place, corner - 1, 0], corners[place, corner - 1, 1] = (
+            corners[place, corner, 0],
+            corners[place, corner, 1],
+        )
+    return MOST_CORNERS - 1
+
+
+@subkernel
 def _clip(corners: np.ndarray, place: int, count: int, boxes: np.ndarray, edge: int) -> int:
     """Cut a region to an edge's box, side by side (Sutherland and Hodgman). Returns its number of corners."""
     scratch = len(corners) - 1
@@ -109,12 +146,15 @@ def _clip(corners: np.ndarray, place: int, count: int, boxes: np.ndarray, edge: 
             return 0
         if not outside:
             continue
+        if count == MOST_CORNERS:
+            count = _drop_flattest(corners, place)
         written = 0
         last_x, last_y = corners[place, count - 1, 0], corners[place, count - 1, 1]
         last_depth = (corners[place, count - 1, axis] - limit) * inwards
         for corner in range(count):
             x, y = corners[place, corner, 0], corners[place, corner, 1]
             depth = (corners[place, corner, axis] - limit) * inwards
+            # A cut adds one corner at most, unless rounding has dented the region.
             if (depth < 0) != (last_depth < 0) and (depth < 0 or written + count - corner < MOST_CORNERS):
                 along = last_depth / (last_depth - depth)
                 corners[scratch, written, 0] = last_x + along * (x - last_x)
@@ -209,12 +249,12 @@ def grow(
     infinite radius skips the geometry.
 
     A parent's region never changes, so the horizon test gives the same answer when an edge leaves the queue as when it
-    enters, and by then most edges lead to a node that has joined. A node's edges are sorted, so only its next one waits.
+    enters, and by then most edges lead to a node that has joined. A node's edges are sorted, so only one waits.
     """
     sizes, a, b = geometry.sizes, geometry.a, geometry.b
     starts, neighbours, ranks, ranked_edges, ranked_costs = adjacency
     nodes, parents, edges, root_distances = tree
-    size = waiting = next_root = expanded = 0
+    size = waiting = next_root = expanded = np.int64(0)  # a literal would compile each subkernel twice
     parent, root_area = -1, 1.0
     while True:
         # The newest node offers its edges, and so does the parent whose waiting edge was just taken.
@@ -275,60 +315,127 @@ def grow(
         size += 1
 
 
+@subkernel
+def _outline(regions: Regions, place: int, share: float, image_area: float, outline: np.ndarray) -> None:
+    """Describe a region as the source sees it, for `_most_overlap`."""
+    corners, counts, to_source = regions
+    t0, t1, t2 = to_source[place, 0], to_source[place, 1], to_source[place, 2]
+    t3, t4, t5 = to_source[place, 3], to_source[place, 4], to_source[place, 5]
+    t6, t7, t8 = to_source[place, 6], to_source[place, 7], to_source[place, 8]
+    left = top = np.inf
+    right = bottom = -np.inf
+    for corner in range(counts[place]):
+        x, y = corners[place, corner, 0], corners[place, corner, 1]
+        depth = t6 * x + t7 * y + t8
+        u, v = (t0 * x + t1 * y + t2) / depth, (t3 * x + t4 * y + t5) / depth
+        left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
+    outline[_LEFT], outline[_TOP], outline[_RIGHT], outline[_BOTTOM], outline[_SHARE] = left, top, right, bottom, share
+    # The last row of the inverse, scaled so that a source pixel at depth d covers the share 1 / d³ of the image.
+    by_x, by_y, offset = t3 * t7 - t4 * t6, t1 * t6 - t0 * t7, t0 * t4 - t1 * t3
+    determinant = t2 * by_x + t5 * by_y + t8 * offset
+    scale = (image_area / (determinant * determinant)) ** (1 / 3)
+    outline[_DEPTH_BY_X], outline[_DEPTH_BY_Y], outline[_DEPTH] = by_x * scale, by_y * scale, offset * scale
+
+
+@subkernel
+def _most_overlap(outlines: np.ndarray, one: int, other: int) -> float:
+    """An upper bound on the overlap of two images whose path leads through the source of their outlines."""
+    left, right = max(outlines[one, _LEFT], outlines[other, _LEFT]), min(outlines[one, _RIGHT], outlines[other, _RIGHT])
+    top, bottom = max(outlines[one, _TOP], outlines[other, _TOP]), min(outlines[one, _BOTTOM], outlines[other, _BOTTOM])
+    if left >= right or top >= bottom:
+        return 0.0
+    overlap = min(outlines[one, _SHARE], outlines[other, _SHARE])
+    for row in (one, other):
+        # The exact share of the image that the common box covers, from the depths of its four corners.
+        first = outlines[row, _DEPTH_BY_X] * left + outlines[row, _DEPTH_BY_Y] * top + outlines[row, _DEPTH]
+        across, down = outlines[row, _DEPTH_BY_X] * (right - left), outlines[row, _DEPTH_BY_Y] * (bottom - top)
+        if abs(across) + abs(down) < first:
+            last = first + across + down
+            product = first * last * (first + across) * (first + down)
+            overlap = min(overlap, (right - left) * (bottom - top) * (first + last) / (2 * product))
+    return overlap
+
+
+@subkernel
+def _cut_at_hub(work: MedoidWork, weights: np.ndarray, visited: int, hubs_left: int) -> int:
+    """After a walk from a hub: bound the pairs that it separates, and make the middle of each branch a hub."""
+    visits, origins, beyond, hubs, bounds = work.visits, work.origins, work.beyond, work.hubs, work.bounds
+    hub = visits[0]
+    work.is_cut[hub] = 1
+    bounds[hub] += weights[hub] * WHOLE
+    for visit in range(visited - 1, 0, -1):
+        beyond[origins[visits[visit]]] += beyond[visits[visit]]
+    branch = branch_size = np.int64(0)  # each branch is a run of visits
+    for visit in range(1, visited):
+        place = visits[visit]
+        if origins[place] == hub:
+            branch, branch_size = visit, beyond[place]
+            hubs_left += 1
+        if 2 * beyond[place] > branch_size:
+            hubs[hubs_left - 1] = place
+        for other in range(branch):
+            overlap = _most_overlap(work.outlines, visit, other) * WHOLE + 1  # one step more covers the rounding
+            bounds[place] += weights[visits[other]] * overlap
+            bounds[visits[other]] += weights[place] * overlap
+    return hubs_left
+
+
 @kernel
-def medoid(
-    geometry: Geometry,
-    regions: Regions,
-    tree: Tree,
-    weights: np.ndarray,
-    prune: bool,
-    scratch: np.ndarray,
-    keys: np.ndarray,
-    tags: np.ndarray,
-) -> int:
+def medoid(geometry: Geometry, regions: Regions, tree: Tree, weights: np.ndarray, prune: bool, work: MedoidWork) -> int:
     """The node with the most weighted overlap with the tree's nodes, which is the least summed overlap distance.
 
-    A region only shrinks in the source's image, so the share that is left of it bounds the overlap of every node beyond.
-    The walk from each source follows the branch that promises most, and stops when the promises cannot reach the best sum.
+    One depth-first walk gives a source's sum exactly. With `prune`, few sources need one: cutting the tree at hubs that
+    halve it bounds the overlap of every pair, in O(n log n) steps over edges. Sources are then tried by falling bound,
+    until no bound reaches the best sum.
     """
     sizes = geometry.sizes
     nodes, parents, edges, _ = tree
-    below, first_child, next_sibling, shares = scratch[0], scratch[1], scratch[2], scratch[3]
-    for place in range(len(nodes)):
-        below[place], first_child[place] = weights[place], -1
-    for place in range(len(nodes) - 1, 0, -1):
-        below[parents[place]] += below[place]
+    first_child, next_sibling, stack, origins, visits, beyond, hubs, is_cut, bounds, outlines = work
+    size = len(nodes)
+    for place in range(size):
+        first_child[place], is_cut[place], bounds[place] = -1, 0, 0.0 if prune else np.inf
+    for place in range(size - 1, 0, -1):
         next_sibling[place], first_child[parents[place]] = first_child[parents[place]], place
 
-    best, best_sum = 0, -1
-    for source in range(len(nodes)):
+    hubs[0], hubs_left = 0, np.int64(prune)
+    best, best_sum = -1, 0
+    while True:
+        bounding, source = hubs_left > 0, np.int64(0)
+        if bounding:
+            hubs_left -= 1
+            source = hubs[hubs_left]
+        else:
+            for place in range(size):
+                if bounds[place] > bounds[source]:
+                    source = place
+            if bounds[source] < best_sum:
+                return best
+            bounds[source] = -1
+
         width, height = sizes[nodes[source], 0], sizes[nodes[source], 1]
         _start(regions, source, width, height)
-        shares[source] = WHOLE
-        bound = below[0] * WHOLE
-        needed = best_sum + (nodes[source] > best)
-        place, origin, waiting = source, -1, 0
-        while bound >= needed or not prune:
+        stack[0], origins[source], depth, visited, total = source, -1, 1, np.int64(0), 0
+        while depth:
+            depth -= 1
+            place = stack[depth]
+            node, origin, area, share = np.int64(nodes[place]), origins[place], width * height, 1.0
+            if origin >= 0:
+                area, share = _carry(geometry, regions, np.int64(edges[max(place, origin)]), node, origin, place)
+            total += weights[place] * int(min(area / (width * height), share) * WHOLE + 0.5)
+            if bounding:
+                _outline(regions, place, share, sizes[node, 0] * sizes[node, 1], outlines[visited])
+                visits[visited], beyond[place] = place, 1
+                visited += 1
+            elif not share:
+                continue
             onward = parents[place] if place else first_child[place]
-            while onward >= 0 and shares[place]:
-                if onward != origin:
-                    beyond = below[onward] if onward > place else below[0] - below[place]
-                    # With no pruning the order is free, and equal keys leave the heap least to do.
-                    _push(keys, tags, waiting, -float(beyond * shares[place] * prune), onward << 32 | place)
-                    waiting += 1
+            while onward >= 0:
+                if onward != origin and not (bounding and is_cut[onward]):
+                    stack[depth], origins[onward] = onward, place
+                    depth += 1
                 onward = next_sibling[onward] if onward > place else first_child[place]
-            if not waiting:
-                break
-            waiting -= 1
-            tag = _pop(keys, tags, waiting)
-            place, origin = tag >> 32, tag & _LOW_HALF
-            area, share = _carry(
-                geometry, regions, np.int64(edges[max(place, origin)]), np.int64(nodes[place]), origin, place
-            )
-            shares[place] = min(shares[origin], int(area / (width * height) * WHOLE + 0.5))
-            beyond = below[place] if place > origin else below[0] - below[origin]
-            bound -= beyond * (shares[origin] - shares[place])
-            bound -= weights[place] * max(shares[place] - int(share * WHOLE + 0.5), 0)
-        if bound >= needed:
-            best, best_sum = nodes[source], bound
-    return best
+
+        if bounding:
+            hubs_left = _cut_at_hub(work, weights, visited, hubs_left)
+        elif total > best_sum or (total == best_sum and nodes[source] < best):
+            best, best_sum = nodes[source], total
