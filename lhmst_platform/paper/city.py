@@ -12,9 +12,7 @@ from scipy.spatial import KDTree
 
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.matching.overlap import edge_distances
-
-# The Paris collection of the paper.
-PAPER_IMAGES, PAPER_CLUSTERED, PAPER_SEEDS = 500_000, 73_000, 477
+from lhmst_platform.paper import published
 
 _PHOTOS_A_LANDMARK = 240  # on average, as the paper has about 300 medoids
 _MAIN_STREET_SHARE = 0.75
@@ -44,14 +42,14 @@ class _Photos(NamedTuple):
 
 
 def simulate_city(
-    images: int = PAPER_IMAGES, retrieved: int = 30, seed: int = 0, spread: Callable[..., Iterable] = map
+    images: int = published.IMAGES, retrieved: int = 30, seed: int = 0, spread: Callable[..., Iterable] = map
 ) -> City:
     """A city in the paper's proportions, where retrieval proposes `retrieved` photos for each photo of a landmark.
 
     `spread` is a parallel `map`, and has no effect on the result.
     """
     rng = np.random.default_rng(seed)
-    photos = _take_photos(max(2, images * PAPER_CLUSTERED // PAPER_IMAGES), rng)
+    photos = _take_photos(max(2, images * published.CLUSTERED_IMAGES // published.IMAGES), rng)
     count = len(photos.landmark)
     image_ids = np.cumsum(rng.integers(1, 2**62 // images, images))
     nodes = np.sort(rng.choice(images, count, replace=False)).astype(np.int32)
@@ -71,7 +69,9 @@ def simulate_city(
 
     # Min-hash collides more often where there are more photos, and thinning the seeds takes some of that back.
     chance = np.bincount(photos.landmark)[photos.landmark] ** -0.5
-    seeds = rng.choice(nodes, max(2, images * PAPER_SEEDS // PAPER_IMAGES), replace=False, p=chance / chance.sum())
+    seeds = rng.choice(
+        nodes, max(2, images * published.SEEDS // published.IMAGES), replace=False, p=chance / chance.sum()
+    )
     return City(graph, image_ids[np.sort(seeds)])
 
 
@@ -110,7 +110,7 @@ def _shifts(offsets: np.ndarray) -> np.ndarray:
 
 
 def _retrieve(look: np.ndarray, retrieved: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sorted pairs, as a × n + b, and which of the two found the other. A nearest neighbour need not return the favour."""
+    """Sorted pairs, as a × n + b, and which of the two found the other. Nearness need not be mutual."""
     count = len(look)
     found = KDTree(look).query(look, retrieved + 1)[1][:, 1:]
     asking = np.arange(count)[:, None]
