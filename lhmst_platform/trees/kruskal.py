@@ -4,6 +4,7 @@ import numpy as np
 
 from lhmst_platform.kernels import kernel
 from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.trees.changes import Changes
 from lhmst_platform.trees.growth import edge_order
 
 # Edges are taken in bands of rising cost that end at these quantiles. Each band makes most of the next one needless.
@@ -16,16 +17,15 @@ def minimum_forest(graph: MatchingGraph, costs: np.ndarray) -> np.ndarray:
     return _reconnected(graph, costs, _singletons(graph), np.zeros(len(costs), bool))
 
 
-def updated_forest(
-    graph: MatchingGraph, costs: np.ndarray, surviving: np.ndarray, lost_any: bool, is_new: np.ndarray
-) -> np.ndarray:
-    """The same as `minimum_forest`, from the `surviving` edges of the forest before a batch and the edges it brought.
+def updated_forest(graph: MatchingGraph, costs: np.ndarray, changes: Changes) -> np.ndarray:
+    """The same as `minimum_forest`, from the forest before the changes.
 
     Removals come first. They leave every surviving tree edge minimal, so only the fragments need reconnecting, and by
     old edges alone. After that no other old edge can enter, so the touched trees and the new edges decide the rest.
     """
-    forest, leaders = surviving, component_leaders(graph, surviving)
-    if lost_any:
+    forest, bereft, is_new = changes
+    leaders = component_leaders(graph, forest)
+    if len(bereft):
         forest = np.concatenate([forest, _reconnected(graph, costs, leaders, is_new)])
     new = np.flatnonzero(is_new)
     if not len(new):

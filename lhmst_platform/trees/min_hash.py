@@ -4,11 +4,12 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.features.parts import FeatureReader, Features
+from lhmst_platform.features.stage import features_key
 from lhmst_platform.kernels import kernel
 from lhmst_platform.matching.graph import MatchingGraph, scrambled
 from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import column, table_of
-from lhmst_platform.storage.store import Table, fingerprint
+from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import ID
 from lhmst_platform.trees.kruskal import component_leaders
 
@@ -26,7 +27,7 @@ _IMAGES_A_TASK = 256
 def min_hash_seeds(run: Run, graph: MatchingGraph) -> np.ndarray:
     """Only the images that have an edge are sketched, each of them once."""
     nodes = np.union1d(graph.a, graph.b)
-    image_ids, key = graph.image_ids[nodes], fingerprint(run.settings.features)
+    image_ids, key = graph.image_ids[nodes], features_key(run.settings.features)
     sketches = np.full((len(graph.image_ids), SKETCHES), -1)
     if run.store.key(_SKETCH_TABLE.name) == key:
         stored = run.store.read(_SKETCH_TABLE)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.features.stage import features_key
 from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.store import Table, fingerprint
@@ -23,7 +24,7 @@ class Shifts(NamedTuple):
 
 def shifts_key(run: Run) -> str:
     settings = run.settings.trees
-    features = run.settings.features if settings.seeds == "min_hash" else None
+    features = features_key(run.settings.features) if settings.seeds == "min_hash" else None
     strategy = run.plugins.strategy(settings.strategy)
     return fingerprint(settings, strategy.key, features, run.store.version(IMAGES.name, EDGES.name))
 

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from lhmst_platform.clusters.stage import update_clusters
 from lhmst_platform.storage.tables import FOREST, clustering_table
+from lhmst_platform.trees.changes import changes_since, seen_edges
 from lhmst_platform.trees.growth import Grower
 from lhmst_platform.trees.kruskal import minimum_forest, updated_forest
 from lhmst_platform.trees.stage import update_forest
@@ -43,10 +44,10 @@ def test_kruskal_and_the_growth_loop_equal_scipy(seed, nodes):
 def test_the_update_equals_scipy(seed, added, removed):
     graph = tied_graph(seed, 40, 0.2)
     is_new, is_gone = np.random.default_rng(seed).random((2, len(graph.a))) < [[added], [removed]]
-    in_forest = np.zeros(len(graph.a), bool)
-    in_forest[np.flatnonzero(~is_new)[scipy_forest(graph.with_edges(~is_new))]] = True
-    after, surviving = graph.with_edges(~is_gone), np.flatnonzero(in_forest[~is_gone])
-    forest = updated_forest(after, after.distance, surviving, (in_forest & is_gone).any(), is_new[~is_gone])
+    before, after = graph.with_edges(~is_new), graph.with_edges(~is_gone)
+    changes = changes_since(seen_edges(before, before.distance, scipy_forest(before)), after, after.distance)
+    assert np.array_equal(changes.is_new, is_new[~is_gone])
+    forest = updated_forest(after, after.distance, changes)
     assert sorted(forest) == scipy_forest(after)
 
 
@@ -95,7 +96,8 @@ def test_single_link_and_the_dendrogram_give_the_components_under_a_threshold(ma
         database.register("members", run.store.read(clustering_table("single_link")))
         database.register("dendrogram", run.store.read(DENDROGRAM))
         grouped = "SELECT list(image_id ORDER BY image_id) FROM {} GROUP BY cluster HAVING count(*) > 1 ORDER BY 1"
-        cut = "(SELECT *, sum((distance IS NULL OR distance > ?)::INT) OVER (ORDER BY position) AS cluster FROM dendrogram)"
+        number = "sum((distance IS NULL OR distance > ?)::INT) OVER (ORDER BY position)"
+        cut = f"(SELECT *, {number} AS cluster FROM dendrogram)"
         from_clusterer = database.execute(grouped.format("(SELECT *, iconic_image_id AS cluster FROM members)"))
         assert [members for (members,) in from_clusterer.fetchall()] == expected
         assert [members for (members,) in database.execute(grouped.format(cut), [threshold]).fetchall()] == expected
