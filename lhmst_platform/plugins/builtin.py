@@ -3,7 +3,8 @@
 from lhmst_platform.clusters.iconoid_shift import IconoidShift
 from lhmst_platform.clusters.objects import Objects
 from lhmst_platform.clusters.single_link import SingleLink
-from lhmst_platform.plugins.base import Clusterer
+from lhmst_platform.matching.overlay import OverlayFilter
+from lhmst_platform.plugins.base import Clusterer, EdgeFilter
 from lhmst_platform.plugins.hookspecs import hookimpl
 from lhmst_platform.trees.strategies import STRATEGIES
 from lhmst_platform.trees.strategy import TreeStrategy
@@ -12,6 +13,11 @@ from lhmst_platform.trees.strategy import TreeStrategy
 @hookimpl
 def lhmst_tree_strategies() -> list[type[TreeStrategy]]:
     return list(STRATEGIES)
+
+
+@hookimpl
+def lhmst_edge_filters() -> list[type[EdgeFilter]]:
+    return [OverlayFilter]
 
 
 @hookimpl

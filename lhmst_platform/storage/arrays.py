@@ -25,3 +25,17 @@ def table_of(schema: pa.Schema, **columns: object) -> pa.Table:
             values = pa.FixedSizeListArray.from_arrays(flat, type=field.type)
         arrays.append(values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, field.type))
     return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def positions(rising: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted value is among the rising ones, or -1."""
+    if not len(rising):
+        return np.full(np.shape(wanted), -1)
+    found = np.searchsorted(rising, wanted).clip(max=len(rising) - 1)
+    return np.where(rising[found] == wanted, found, -1)
+
+
+def ranks_within(groups: np.ndarray) -> np.ndarray:
+    """0, 1, 2... along each run of equal values."""
+    firsts = np.flatnonzero(np.diff(groups, prepend=groups[:1] - 1))
+    return np.arange(len(groups)) - np.repeat(firsts, np.diff(firsts, append=len(groups)))

@@ -71,7 +71,7 @@ NEIGHBOURS = Table(
     "neighbours",
     pa.schema(
         {
-            "kind": pa.string(),  # "retrieval" or "embedding"
+            "kind": pa.string(),  # "embedding", "geometry" (an alignment short of an edge) or "retrieval"
             "image_id": ID,
             "neighbour_id": ID,
             "similarity": pa.float64(),  # symmetric, and a function of the two images alone

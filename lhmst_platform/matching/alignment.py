@@ -1,0 +1,82 @@
+"""Aligning two images: from their features to a homography and the matches that agree with it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lhmst_platform.features.parts import Features
+from lhmst_platform.features.sift import KINDS
+from lhmst_platform.features.vocabulary import Vocabulary
+from lhmst_platform.matching.correspondences import correspond
+from lhmst_platform.matching.geometry import fit_homography
+
+_FEWEST_MATCHES = 4
+_FARTHEST = 620  # squared; unrelated descriptors lie about 1,150 apart
+_PLACES = 100  # a side of the grid within whose cells keypoints count as one position
+
+
+class Layout(NamedTuple):
+    """An image's features, in the form that `align` needs."""
+
+    size: tuple[int, int]
+    positions: np.ndarray  # float32 [2, n], from the centre, in units of the square root of the area
+    frames: np.ndarray  # complex64 [n]: size and angle
+    places: np.ndarray  # int32 [n]
+    descriptors: np.ndarray
+    kind_starts: np.ndarray
+
+    def to_pixels(self) -> np.ndarray:
+        """The matrix [3, 3] that takes positions to full-size pixels."""
+        width, height = self.size
+        unit = (width * height) ** 0.5
+        return np.array([[unit, 0, width / 2], [0, unit, height / 2], [0, 0, 1]])
+
+
+class Alignment(NamedTuple):
+    homography: np.ndarray  # from a to b, in full-size pixels like the points
+    points_a: np.ndarray  # [inliers, 2], no two at one position in either image
+    points_b: np.ndarray
+    evidence: float  # the inliers' summed distinctness: how much nearer than the runner-up each one's descriptor is
+
+
+_NO_ALIGNMENT = Alignment(np.eye(3), np.empty((0, 2)), np.empty((0, 2)), 0.0)
+
+
+def lay_out(features: Features, width: int, height: int, vocabulary: Vocabulary) -> Layout:
+    unit = (width * height) ** 0.5
+    positions = np.stack([features.x - width / 2, features.y - height / 2]) / unit
+    size, angle = features.size.astype(np.float32) / unit, features.angle.astype(np.float32)
+    frames = np.stack([size * np.cos(angle), size * np.sin(angle)], axis=1).view(np.complex64)[:, 0]
+    cells = np.floor(positions * _PLACES).astype(np.int32)
+    starts = np.searchsorted(vocabulary.kinds(features.word), np.arange(KINDS + 1))
+    return Layout((width, height), positions, frames, cells[0] * 65_536 + cells[1], features.descriptor, starts)
+
+
+def align(a: Layout, b: Layout) -> Alignment:
+    if min(len(a.frames), len(b.frames)) < _FEWEST_MATCHES:
+        return _NO_ALIGNMENT
+    found = correspond(a.descriptors, a.kind_starts, b.descriptors, b.kind_starts)
+    in_b = np.flatnonzero(found.distance < _FARTHEST)
+    distinctness = 1 - (found.distance[in_b] + np.float32(1)) / (found.second_distance[in_b] + np.float32(1))
+    mutual = found.mutual[in_b]
+    trusted = np.count_nonzero(mutual)
+    if trusted < _FEWEST_MATCHES:
+        return _NO_ALIGNMENT
+    order = np.argsort(-distinctness - mutual, kind="stable")
+    in_b, distinctness = in_b[order], distinctness[order]
+    in_a = found.nearest[in_b]
+    similarity = b.frames[in_b] / a.frames[in_a]
+    rows = [*a.positions[:, in_a], *b.positions[:, in_b], similarity.real, similarity.imag, 1 + 4 * distinctness]
+    model, agrees = fit_homography(np.array(rows, np.float32), int(trusted))
+
+    inliers = np.flatnonzero(agrees)
+    for places in (a.places[in_a], b.places[in_b]):
+        inliers = inliers[np.sort(np.unique(places[inliers], return_index=True)[1])]
+    from_a, from_b = a.to_pixels(), b.to_pixels()
+    homography = from_b @ model @ np.linalg.inv(from_a)
+    return Alignment(
+        homography / abs(homography[2, 2]),
+        a.positions[:, in_a[inliers]].T * from_a[0, 0] + from_a[:2, 2],
+        b.positions[:, in_b[inliers]].T * from_b[0, 0] + from_b[:2, 2],
+        float(distinctness[inliers].sum()),
+    )

@@ -1,0 +1,150 @@
+"""The inverted file, in shards that are memory-mapped.
+
+A feature is filed under its one word, with a 60-bit signature. Two features of one word vote for their pair of images,
+the more strongly the closer their signatures are. Votes are integers and both sides are treated alike, so a score is
+symmetric and depends on its two images alone. That is what lets an update equal a rebuild.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from lhmst_platform.features.parts import Features
+from lhmst_platform.features.sift import KINDS
+from lhmst_platform.features.vocabulary import Vocabulary
+from lhmst_platform.kernels import kernel
+from lhmst_platform.storage.atomic import replacing
+
+SHARD_IMAGES = 4096  # a shard's scores then stay in the processor's first cache
+
+_BURST_BITS = 4
+_BURSTS = 1 << _BURST_BITS
+_FARTHEST = 26  # differing signature bits
+
+
+def _vote_table() -> np.ndarray:
+    """int32 [burst, differing bits * _BURSTS + other burst], where a burst is an image's features in a word, less one.
+
+    Windows, tiles and lettering put many features into one word, so each of them counts for less.
+    """
+    closeness = np.maximum(1 - np.arange(65) / (_FARTHEST + 1), 0) ** 3
+    weight = np.arange(1, _BURSTS + 1) ** -0.75
+    votes = closeness[None, :, None] * (weight[:, None, None] * weight[None, None, :])
+    return np.rint(votes * 2**14).astype(np.int32).reshape(_BURSTS, -1)
+
+
+_VOTES = _vote_table()
+
+
+class Queries(NamedTuple):
+    """Images as the index sees them. Image i has the rows from `offsets[i]` to `offsets[i + 1]`."""
+
+    offsets: np.ndarray
+    words: np.ndarray  # int32
+    codes: np.ndarray  # uint64: the signature, and the burst in the lowest bits
+    norms: np.ndarray  # float64: the root of an image's votes for itself
+
+
+class Shard(NamedTuple):
+    image_ids: np.ndarray
+    norms: np.ndarray
+    starts: np.ndarray  # uint32: where each word's entries begin
+    codes: np.ndarray
+    images: np.ndarray  # uint16: positions in `image_ids`
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as file:
+            file.write(np.array([len(self.image_ids), len(self.starts), len(self.codes)], np.int64).data)
+            for values in (self.image_ids, self.norms, self.codes, self.starts, self.images):
+                file.write(np.ascontiguousarray(values).data)
+
+    @classmethod
+    def open(cls, path: Path) -> "Shard":
+        # Copy-on-write, only because numba would compile a second kernel for read-only arrays.
+        data = np.asarray(np.memmap(path, np.uint8, "c"))
+        images, words, entries = data[:24].view(np.int64)
+        ends = 24 + np.cumsum([0, 8 * images, 8 * images, 8 * entries, 4 * words])
+        _, image_ids, norms, codes, starts, positions = np.split(data, ends)
+        return cls(image_ids.view("i8"), norms.view("f8"), starts.view("u4"), codes.view("u8"), positions.view("u2"))
+
+    def similarities(self, queries: Queries) -> np.ndarray:
+        """float32 [queries, images]: about 1 for equal images, and near 0 for unrelated ones."""
+        votes = np.zeros((len(queries.norms), len(self.image_ids)), np.int32)
+        _vote(queries.offsets, queries.words, queries.codes, self.starts, self.codes, self.images, _VOTES, votes)
+        return (votes / np.outer(queries.norms, self.norms)).astype(np.float32)
+
+
+def make_queries(features: Features, vocabulary: Vocabulary) -> Queries:
+    count = len(features.offsets) - 1
+    owners = np.repeat(np.arange(count), np.diff(features.offsets))
+    firsts = np.flatnonzero(np.diff(owners << 32 | features.word, prepend=-1))
+    lengths = np.diff(firsts, append=len(owners))
+    kept = np.arange(len(owners)) - np.repeat(firsts, lengths) < _BURSTS
+    bursts = np.repeat(np.minimum(lengths, _BURSTS) - 1, lengths)[kept]
+    words, owners = features.word[kept], owners[kept]
+    codes = vocabulary.signatures(words, features.descriptor[kept]) >> _BURST_BITS << _BURST_BITS | bursts.astype("u8")
+    own_votes = np.bincount(owners, _VOTES[bursts, bursts], count)
+    # The floor keeps an image with a handful of features from resembling everything by chance.
+    norms = np.sqrt(own_votes + 100.0 * _VOTES[0, 0])
+    return Queries(np.searchsorted(owners, np.arange(count + 1)), words, codes, norms)
+
+
+def make_shard(image_ids: np.ndarray, pieces: Sequence[Queries], vocabulary: Vocabulary) -> Shard:
+    _, words, codes, norms = map(np.concatenate, zip(*pieces, strict=True))
+    counts = np.concatenate([np.diff(piece.offsets) for piece in pieces])
+    images = np.repeat(np.arange(len(image_ids), dtype=np.uint16), counts)
+    return _filed(image_ids, norms, words, codes, images, KINDS * vocabulary.grid.side**2)
+
+
+def merge_shards(shards: Sequence[Shard], live: np.ndarray) -> Shard:
+    """One shard with those images of the shards that are live."""
+    pieces, taken = [], 0
+    for shard in shards:
+        stays = np.isin(shard.image_ids, live)
+        kept = stays[shard.images]
+        words = np.repeat(np.arange(len(shard.starts) - 1, dtype=np.int32), np.diff(shard.starts))
+        images = (taken + stays.cumsum() - 1).astype(np.uint16)[shard.images[kept]]
+        pieces.append((shard.image_ids[stays], shard.norms[stays], words[kept], shard.codes[kept], images))
+        taken += stays.sum()
+    image_ids, norms, words, codes, images = map(np.concatenate, zip(*pieces, strict=True))
+    return _filed(image_ids, norms, words, codes, images, len(shards[0].starts) - 1)
+
+
+def _filed(
+    image_ids: np.ndarray, norms: np.ndarray, words: np.ndarray, codes: np.ndarray, images: np.ndarray, word_count: int
+) -> Shard:
+    order = np.argsort(words, kind="stable")
+    starts = np.concatenate([[0], np.bincount(words, minlength=word_count).cumsum()]).astype(np.uint32)
+    return Shard(image_ids, norms, starts, codes[order], images[order])
+
+
+@intrinsic
+def _count_bits(typing_context: Any, bits: Any) -> Any:
+    return types.uint64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@kernel
+def _vote(
+    offsets: np.ndarray,
+    words: np.ndarray,
+    query_codes: np.ndarray,
+    starts: np.ndarray,
+    codes: np.ndarray,
+    images: np.ndarray,
+    vote_table: np.ndarray,
+    votes: np.ndarray,
+) -> None:
+    shift, burst = np.uint64(_BURST_BITS), np.uint64(_BURSTS - 1)
+    for query in range(len(votes)):
+        sums = votes[query]
+        for feature in range(offsets[query], offsets[query + 1]):
+            code, first, end = query_codes[feature], starts[words[feature]], starts[words[feature] + 1]
+            table, filed, owners = vote_table[code & burst], codes[first:end], images[first:end]
+            for entry in range(len(filed)):
+                sums[owners[entry]] += table[
+                    _count_bits((code ^ filed[entry]) >> shift) << shift | filed[entry] & burst
+                ]

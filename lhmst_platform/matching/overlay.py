@@ -1,0 +1,84 @@
+"""The built-in edge filter, which refuses matches on captions, logos, date stamps, frames and interface chrome."""
+
+import numpy as np
+
+from lhmst_platform.plugins.base import EdgeFilter, Match
+
+_MARGIN = 1 / 6  # of the width and the height
+_PASTED_TOLERANCE = 0.003  # of the root of the area
+_SUSPECT_SHARE = 0.5
+_WINDOW = 9
+_LEAST_AGREEMENT = 0.2
+
+
+class OverlayFilter(EdgeFilter):
+    """Refuses a pair that shares only something laid over both photos.
+
+    An overlay is pasted, so its points differ by scale and shift alone, or else it sits in the margins. Duplicates and
+    shots from a fixed camera look the same in that respect, but their interiors agree as well.
+    """
+
+    name = "overlay"
+
+    def refuse(self, match: Match) -> str | None:
+        in_margins = _in_margin(match.points_a, match.size_a) & _in_margin(match.points_b, match.size_b)
+        is_suspect = in_margins.mean() > _SUSPECT_SHARE or _pasted_share(match) > _SUSPECT_SHARE
+        if is_suspect and _interior_agreement(match) < _LEAST_AGREEMENT:
+            return "the photos share an overlay, such as a watermark or a frame, and differ under it"
+        return None
+
+
+def _in_margin(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return (abs(points / size - 0.5) > 0.5 - _MARGIN).any(axis=1)
+
+
+def _pasted_share(match: Match) -> float:
+    """The share of the points that one scale and shift explain almost exactly."""
+    a = match.points_a @ np.array([1, 1j]) / (match.size_a[0] * match.size_a[1]) ** 0.5
+    b = match.points_b @ np.array([1, 1j]) / (match.size_b[0] * match.size_b[1]) ** 0.5
+    # Medians, since a few chance inliers far from a small logo would decide a least-squares fit.
+    half = len(a) // 2
+    scale = np.median(abs(b[:half] - b[-half:]) / abs(a[:half] - a[-half:]))
+    shifts = b - scale * a
+    errors = abs(shifts - complex(np.median(shifts.real), np.median(shifts.imag)))
+    return float((errors < _PASTED_TOLERANCE * scale**0.5).mean())
+
+
+def _interior_agreement(match: Match) -> float:
+    """The share of the textured pixels, inside both images' margins, around which the aligned pictures correlate."""
+    import cv2
+
+    coarse, fine = match.grey_a, match.grey_b
+    warp = _to_picture(fine, match.size_b) @ match.homography @ np.linalg.inv(_to_picture(coarse, match.size_a))
+    zoom = np.std(match.points_b, axis=0).sum() / np.std(match.points_a, axis=0).sum()
+    zoom *= fine.shape[1] / match.size_b[0] * match.size_a[0] / coarse.shape[1]
+    if zoom < 1:
+        coarse, fine, warp, zoom = fine, coarse, np.linalg.inv(warp), 1 / zoom
+
+    def aligned(picture: np.ndarray) -> np.ndarray:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpPerspective(picture, warp, coarse.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+    def local_mean(picture: np.ndarray) -> np.ndarray:
+        return cv2.blur(picture, (_WINDOW, _WINDOW))
+
+    first = cv2.GaussianBlur(coarse.astype(np.float32), (0, 0), 0.6)
+    second = aligned(cv2.GaussianBlur(fine.astype(np.float32), (0, 0), min(3.0, 0.6 * zoom)))
+    first, second = first - local_mean(first), second - local_mean(second)
+    first_variance, second_variance = local_mean(first * first), local_mean(second * second)
+    correlation = local_mean(first * second) / np.sqrt((first_variance + 4) * (second_variance + 4))
+    compared = (_interior(coarse) & aligned(_interior(fine)) > 0) & (np.maximum(first_variance, second_variance) > 25)
+    # The added pixels keep a sliver of overlap from deciding.
+    return float(np.count_nonzero(correlation[compared] > 0.6) / (np.count_nonzero(compared) + 100))
+
+
+def _to_picture(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    across, down = picture.shape[1] / size[0], picture.shape[0] / size[1]
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+def _interior(picture: np.ndarray) -> np.ndarray:
+    rows, columns = (round(side * _MARGIN) for side in picture.shape)
+    mask = np.zeros_like(picture)
+    mask[rows : picture.shape[0] - rows, columns : picture.shape[1] - columns] = 1
+    return mask

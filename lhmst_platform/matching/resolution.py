@@ -1,0 +1,57 @@
+"""From the caches to the current edges, refused pairs and weaker evidence."""
+
+import numpy as np
+import pyarrow as pa
+
+from lhmst_platform.matching.neighbour_lists import Ranking
+from lhmst_platform.matching.retrieval import rank_by_embeddings, rank_by_features
+from lhmst_platform.matching.rounds import Examined, examine_all
+from lhmst_platform.matching.verdict_book import VerdictBook
+from lhmst_platform.run import Run
+from lhmst_platform.storage.arrays import positions, table_of
+from lhmst_platform.storage.store import Table
+from lhmst_platform.storage.tables import EDGES, NEIGHBOURS, REFUSED_PAIRS
+
+_HANDED_ON = {"embedding": 30, "retrieval": 20}
+
+
+def resolve(run: Run, image_ids: np.ndarray) -> dict[Table, pa.Table]:
+    book = VerdictBook(run, image_ids)
+    book.forget_others()
+    rankings = {"retrieval": rank_by_features(run, image_ids)}
+    if (by_embeddings := rank_by_embeddings(run)) is not None:
+        rankings["embedding"] = by_embeddings
+    examined = examine_all(book, rankings, run.settings.matching.candidates)
+
+    requests, is_edge = examined.requests, examined.outcomes.is_edge
+    asked_by_a, asked = requests.asker < requests.asked, book.pair(*requests)
+    edges = examined.pairs[is_edge]
+    return {
+        EDGES: book.edges(edges, np.isin(edges, asked[asked_by_a]), np.isin(edges, asked[~asked_by_a])),
+        REFUSED_PAIRS: book.refusals(examined.pairs[~is_edge]),
+        NEIGHBOURS: _weaker_evidence(book, rankings, examined),
+    }
+
+
+def _weaker_evidence(book: VerdictBook, rankings: dict[str, Ranking], examined: Examined) -> pa.Table:
+    outcomes = examined.outcomes
+    ends, evidence = book.ends(examined.pairs[outcomes.is_weak]), np.tile(outcomes.evidence[outcomes.is_weak], 2)
+    image, neighbour = ends.T.ravel(), ends[:, ::-1].T.ravel()
+    order = np.lexsort((neighbour, -evidence, image))
+    kinds = {"geometry": (image[order], neighbour[order], evidence[order])}
+    barred = np.union1d(examined.pairs[outcomes.is_barred], book.unlinked)
+    for kind, ranking in rankings.items():
+        # An overlay explains the votes of a refused pair, but says nothing against its embeddings.
+        against = barred if kind == "retrieval" else np.sort(book.unlinked)
+        kept = (ranking.rank < _HANDED_ON[kind]) & (positions(against, book.pair(ranking.image, ranking.neighbour)) < 0)
+        kinds[kind] = ranking.image[kept], ranking.neighbour[kept], ranking.similarity[kept]
+    return pa.concat_tables(
+        table_of(
+            NEIGHBOURS.schema,
+            kind=pa.repeat(kind, len(image)),
+            image_id=book.image_ids[image],
+            neighbour_id=book.image_ids[neighbour],
+            similarity=similarity.astype(np.float64),
+        )
+        for kind, (image, neighbour, similarity) in sorted(kinds.items())
+    )

@@ -1,0 +1,82 @@
+"""Which pairs are examined: three rounds, each a function of the neighbour lists and of the rounds before it.
+
+A cached verdict counts only while a round asks for it, so an edge goes when its cause goes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lhmst_platform.matching.neighbour_lists import Ranking
+from lhmst_platform.matching.verdict_book import Outcomes, VerdictBook
+from lhmst_platform.storage.arrays import ranks_within
+
+_FROM_EACH_BAND = 2
+_FROM_EMBEDDINGS = 5
+_FEW_EDGES = 3
+_DEEPER = 2  # times the usual number of candidates
+_EXPANDED = 3  # partners, and partners of each
+
+
+class Requests(NamedTuple):
+    """Image `asker[i]` asks to be compared with `asked[i]`. Both are positions among the image ids."""
+
+    asker: np.ndarray
+    asked: np.ndarray
+
+
+class Examined(NamedTuple):
+    requests: Requests
+    pairs: np.ndarray  # rising pair numbers
+    outcomes: Outcomes
+
+
+def first_requests(rankings: dict[str, Ranking], candidates: int) -> Requests:
+    pieces = []
+    for kind, ranking in rankings.items():
+        depth = candidates if kind == "retrieval" else _FROM_EMBEDDINGS
+        chosen = (ranking.rank < depth) | (ranking.rank_in_band < _FROM_EACH_BAND)
+        pieces.append(Requests(ranking.image[chosen], ranking.neighbour[chosen]))
+    return _joined(pieces)
+
+
+def examine_all(book: VerdictBook, rankings: dict[str, Ranking], candidates: int) -> Examined:
+    first = _examine(book, [first_requests(rankings, candidates)], "Verifying")
+    is_lonely, ranking = _has_few_edges(book, first), rankings["retrieval"]
+    deeper = is_lonely[ranking.image] & (ranking.rank < _DEEPER * candidates)
+    second = _examine(
+        book, [first.requests, Requests(ranking.image[deeper], ranking.neighbour[deeper])], "Looking deeper"
+    )
+    return _examine(book, [second.requests, _expansion(book, second)], "Expanding queries")
+
+
+def _expansion(book: VerdictBook, examined: Examined) -> Requests:
+    """An image with few edges tries the best partners of its own best partners, however weak those are."""
+    outcomes = examined.outcomes
+    linked = outcomes.is_edge | outcomes.is_weak
+    ends, evidence = book.ends(examined.pairs[linked]), np.tile(outcomes.evidence[linked], 2)
+    image, partner = ends.T.ravel(), ends[:, ::-1].T.ravel()
+    order = np.lexsort((partner, -evidence, image))
+    image, partner = image[order], partner[order]
+    rank = ranks_within(image)
+    best = np.full((len(book.image_ids) + 1, _EXPANDED), -1)  # the last row is for the -1s themselves
+    best[image[rank < _EXPANDED], rank[rank < _EXPANDED]] = partner[rank < _EXPANDED]
+    lonely = np.flatnonzero(_has_few_edges(book, examined))
+    asker, asked = np.repeat(lonely, _EXPANDED**2), best[best[lonely]].ravel()
+    is_pair = (asked >= 0) & (asked != asker)
+    return Requests(asker[is_pair], asked[is_pair])
+
+
+def _has_few_edges(book: VerdictBook, examined: Examined) -> np.ndarray:
+    ends = book.ends(examined.pairs[examined.outcomes.is_edge])
+    return np.bincount(ends.ravel(), minlength=len(book.image_ids)) < _FEW_EDGES
+
+
+def _examine(book: VerdictBook, pieces: list[Requests], description: str) -> Examined:
+    requests = _joined(pieces)
+    pairs = np.unique(book.pair(*requests))
+    return Examined(requests, pairs, book.examine(pairs, description))
+
+
+def _joined(pieces: list[Requests]) -> Requests:
+    return Requests(*map(np.concatenate, zip(*pieces, strict=True)))

@@ -1,0 +1,50 @@
+"""The matching stage: from IMAGES to EDGES, REFUSED_PAIRS and NEIGHBOURS."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from lhmst_platform.features.embeddings import EMBEDDINGS
+from lhmst_platform.features.stage import features_key, image_paths
+from lhmst_platform.features.tables import EXTRACTED
+from lhmst_platform.matching.tables import METHOD
+from lhmst_platform.run import Run
+from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.store import fingerprint
+from lhmst_platform.storage.tables import EDGES, IMAGES
+
+
+def update_matches(run: Run) -> None:
+    store, settings, embedder = run.store, run.settings, run.plugins.embedder()
+    key = fingerprint(
+        METHOD,
+        features_key(settings.features),
+        settings.matching,
+        [run.plugins.edge_filter(name).key for name in settings.matching.edge_filters],
+        embedder and embedder.key,
+        sorted(run.corrections.unlinked),
+        store.version(IMAGES.name, EMBEDDINGS.name),
+    )
+    if store.key(EDGES.name) == key:
+        return
+    from lhmst_platform.matching.resolution import resolve
+
+    tables = resolve(run, column(store.read(IMAGES), "image_id"))
+    with store.transaction():
+        for table, rows in tables.items():
+            store.write(table, rows, key)
+
+
+def prepare_matches(run: Run, image_ids: Iterable[int]) -> None:
+    """Fill the caches with the first round for those of the images that are live and extracted."""
+    from lhmst_platform.matching.retrieval import rank_by_features
+    from lhmst_platform.matching.rounds import first_requests
+    from lhmst_platform.matching.verdict_book import VerdictBook
+
+    if run.store.key(EXTRACTED.name) != features_key(run.settings.features):
+        return
+    live = np.intersect1d(column(run.store.read(EXTRACTED), "image_id"), np.fromiter(image_paths(run.store), np.int64))
+    requests = first_requests({"retrieval": rank_by_features(run, live)}, run.settings.matching.candidates)
+    book = VerdictBook(run, live)
+    is_own = np.isin(live, np.fromiter(image_ids, np.int64))[requests.asker]
+    book.examine(np.unique(book.pair(*requests)[is_own]), "Verifying")

@@ -1,0 +1,25 @@
+"""What the matching stage caches."""
+
+import pyarrow as pa
+
+from lhmst_platform.storage.store import Table
+from lhmst_platform.storage.tables import BOX, HOMOGRAPHY, ID
+
+# Raise it when a change of the code changes any score or verdict.
+METHOD = 1
+
+INDEX_SHARDS = "index"
+
+# Every pair of live images that was ever examined. The reason is that of an edge filter or of an impossible geometry.
+VERDICTS = Table(
+    "verdicts",
+    pa.schema({"image_a": ID, "image_b": ID, "inliers": pa.int32(), "evidence": pa.float32(), "reason": pa.string()}),
+)
+
+# The geometry of those pairs that have at least weak evidence, and no reason against them.
+ALIGNMENTS = Table(
+    "alignments",
+    pa.schema(
+        {"image_a": ID, "image_b": ID, "distance": pa.float64(), "homography": HOMOGRAPHY, "box_a": BOX, "box_b": BOX}
+    ),
+)
