@@ -55,17 +55,19 @@ def _merge(
     is_new: np.ndarray,
 ) -> None:
     """One pass over the two sorted lists of edges. `places` gets the place that each edge of the forest has now."""
-    old = new = tree_edge = 0
-    while old < len(seen.cost) and new < len(costs):
-        image_a, image_b = image_ids[a[new]], image_ids[b[new]]
-        if image_a == seen.image_a[old] and image_b == seen.image_b[old]:
-            if costs[new] == seen.cost[old] and distances[new] == seen.distance[old]:
-                is_new[new] = False
-                if seen.in_forest[old]:
-                    places[tree_edge] = new
-            new += 1
-        elif image_a < seen.image_a[old] or (image_a == seen.image_a[old] and image_b < seen.image_b[old]):
-            new += 1
-            continue
-        tree_edge += seen.in_forest[old]
-        old += 1
+    old_a, old_b, old_costs, old_distances, in_forest = seen
+    new, one, tree_edge = np.uint64(0), np.uint64(1), 0  # unsigned indices spare the test for a negative one
+    for old in range(len(old_costs)):
+        while new < len(costs):
+            image_a, image_b = image_ids[np.uint32(a[new])], image_ids[np.uint32(b[new])]
+            if image_a == old_a[old] and image_b == old_b[old]:
+                if costs[new] == old_costs[old] and distances[new] == old_distances[old]:
+                    is_new[new] = False
+                    if in_forest[old]:
+                        places[tree_edge] = new
+                new += one
+                break
+            if image_a > old_a[old] or (image_a == old_a[old] and image_b > old_b[old]):
+                break
+            new += one
+        tree_edge += in_forest[old]

@@ -7,8 +7,7 @@ from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.trees.changes import Changes
 from lhmst_platform.trees.growth import edge_order
 
-# Edges are taken in bands of rising cost that end at these quantiles. Each band makes most of the next one needless.
-_BAND_ENDS = np.array([1 / 32, 1 / 4])
+_LIGHT_SHARE = 1 / 24
 _QUANTILE_SAMPLE = 4096
 
 
@@ -45,12 +44,14 @@ def component_leaders(graph: MatchingGraph, edges: np.ndarray) -> np.ndarray:
 
 
 def _reconnected(graph: MatchingGraph, costs: np.ndarray, leaders: np.ndarray, barred: np.ndarray) -> np.ndarray:
-    """The lightest edges that join the fragments which `leaders` name. Only edges between fragments are ever sorted."""
-    sample = np.sort(costs[:: len(costs) // _QUANTILE_SAMPLE + 1])
-    limits = sample[(_BAND_ENDS * len(sample)).astype(int)] if len(sample) else []
+    """The lightest edges that join the fragments which `leaders` name.
+
+    Only edges between fragments are sorted. The lightest few go first, and leave few of the others between fragments.
+    """
+    light = np.quantile(costs[:: len(costs) // _QUANTILE_SAMPLE + 1], _LIGHT_SHARE) if len(costs) else 0.0
     found = np.empty(len(costs), np.int64)
     bands = []
-    for limit in (*limits, np.inf):
+    for limit in (light, np.inf):
         count = _find_crossing(graph.a, graph.b, costs, limit, barred, leaders, found)
         bands.append(_joined(graph, _ordered(graph, costs, found[:count]), leaders))
     return np.concatenate(bands)
@@ -102,6 +103,8 @@ def _find_crossing(
 ) -> int:
     count = 0
     for edge in range(len(a)):
-        found[count] = edge
-        count += (costs[edge] <= limit) & (leaders[a[edge]] != leaders[b[edge]]) & (not barred[edge])
+        # Unsigned indices spare the test for a negative one.
+        if costs[edge] <= limit and leaders[np.uint32(a[edge])] != leaders[np.uint32(b[edge])] and not barred[edge]:
+            found[count] = edge
+            count += 1
     return count

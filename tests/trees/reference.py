@@ -1,6 +1,7 @@
 """Plain, slow versions of overlap, tree growth and Iconoid Shift. They share no code with the product."""
 
 import heapq
+import math
 from collections import deque
 from itertools import pairwise
 
@@ -17,6 +18,8 @@ def area(polygon):
 
 def intersection(polygon, window):
     for p, q in _sides(window):
+        if math.dist(p, q) < 1e-7:  # such a side has no direction
+            continue
         depths = [(q[0] - p[0]) * (y - p[1]) - (q[1] - p[1]) * (x - p[0]) for x, y in polygon]
         kept = []
         for (u, du), (v, dv) in _sides(list(zip(polygon, depths, strict=True))):
