@@ -14,7 +14,7 @@ from lhmst_platform.storage.tables import ID
 from lhmst_platform.trees.kruskal import component_leaders
 
 SKETCHES = 5
-REACH = 6.0  # how far a neighbour may lie from the central feature, in that feature's diameters
+REACH = 10.0  # how far a neighbour may lie from the central feature, in that feature's diameters
 SCALE_RATIO = 2**0.5
 LEAST_NEIGHBOURS = 3
 

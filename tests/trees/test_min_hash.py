@@ -2,9 +2,13 @@ from collections import Counter
 from itertools import combinations
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
+from lhmst_platform import Project
+from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.features.parts import Features, joined
 from lhmst_platform.trees import min_hash
 from tests.trees.graphs import weighted
@@ -48,3 +52,15 @@ def test_each_group_of_verified_collisions_gives_its_smallest_image():
     sketches = np.array([[1, 2], [3, 4], [3, 5], [6, 5], [2, 1], [7, -1], [8, -1], [9, 0], [9, 0]])
     pairs = dict.fromkeys(combinations(range(8), 2), 0.5)  # nothing verifies the collision of the last two
     assert min_hash.colliding_seeds(weighted(9, pairs), sketches).tolist() == [1]
+
+
+@pytest.mark.slow
+def test_min_hash_seeds_find_a_photo_saved_twice_and_sketch_each_image_once(tmp_path):
+    photos, project = tmp_path / "photos", Project(tmp_path / "project")
+    first, second = write_collection(photos, scenes=2, views=1, size=(480, 360))
+    project.create()
+    (project.directory / "lhmst.toml").write_text('trees.seeds = "min_hash"')
+    for views, photo in enumerate((first, second), start=1):
+        Image.open(photo).save(photo.with_suffix(".png"))
+        assert project.sync(photos).counters["images_sketched"] == 2
+        assert project.sql("SELECT size FROM clusters WHERE clusterer = 'iconoid_shift'")[1] == [(2,)] * views
