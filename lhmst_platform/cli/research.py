@@ -65,7 +65,7 @@ def reproduce(
     if photos is None:
         from lhmst_platform.paper.reproduction import reproduce_on_city
 
-        written = reproduce_on_city(destination, images, show_progress)
+        written = reproduce_on_city(destination, images, show_progress, workers)
     else:
         project = project_in(directory, workers)
         project.sync(photos)

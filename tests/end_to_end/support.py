@@ -1,0 +1,30 @@
+"""What the end-to-end tests share, apart from fixtures."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from benchmarks.harness import LHMST
+from lhmst_platform import Project
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def lhmst(*arguments, code=0, **options):
+    """Run the real command. Whatever its exit code, it must show no traceback."""
+    done = subprocess.run([LHMST, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def built(directory, photos, settings="", **options):
+    directory.mkdir(parents=True)
+    (directory / "lhmst.toml").write_text(settings)
+    project = Project(directory, **options)
+    project.sync(photos)
+    return project
+
+
+def copy_of(folder, destination):
+    return shutil.copytree(folder, destination, symlinks=True)

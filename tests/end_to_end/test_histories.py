@@ -1,0 +1,123 @@
+"""However a project came by its photos, its results are those of a new project."""
+
+import random
+import shutil
+from collections import Counter
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from benchmarks.harness import bytes_in
+from benchmarks.snapshot import snapshot
+from lhmst_platform import Project
+from lhmst_platform.demo.scenes import write_collection
+from tests.end_to_end.support import built
+
+
+@pytest.fixture(scope="module")
+def pool(tmp_path_factory):
+    """Two objects with many views, watermarked photos of two others, and a cut-off file."""
+    folder = tmp_path_factory.mktemp("pool")
+    write_collection(folder, scenes=2, views=9, size=(320, 240))
+    write_collection(folder, scenes=2, views=2, first_scene=2, size=(320, 240), overlay="caption_bar")
+    (folder / "cut.jpg").write_bytes(min(folder.iterdir()).read_bytes()[:900])
+    return sorted(folder.iterdir())
+
+
+# A folder's state says which photo of the pool each name holds. From one state to the next, files are thereby added,
+# removed, renamed, overwritten and duplicated, and removed photos come back.
+_SLOTS = st.integers(0, 29)
+_STEPS = st.tuples(
+    st.dictionaries(_SLOTS, st.integers(0, 22), max_size=8),
+    st.sets(_SLOTS, max_size=6),
+    st.lists(st.tuples(_SLOTS, _SLOTS), max_size=3),
+    st.integers(1, 4),
+)
+_HISTORIES = {
+    "start": st.lists(st.integers(0, 22), min_size=8, max_size=20, unique=True),
+    "steps": st.lists(_STEPS, min_size=2, max_size=4),
+    "strategy": st.sampled_from(["lh_mst", "mst", "bft", "dft", "random", "spt"]),
+}
+
+
+def check_history(pool, folder, start, steps, strategy):
+    photos, chosen = folder / "photos", f'trees.strategy = "{strategy}"'
+    photos.mkdir()
+    for slot, photo in enumerate(start):
+        shutil.copy(pool[photo], photos / f"{slot}.jpg")
+    project = built(folder / "updated", photos, chosen)
+    for written, removed, renamed, workers in steps:
+        for slot, photo in written.items():
+            shutil.copy(pool[photo], photos / f"{slot}.jpg")
+        for slot in removed:
+            (photos / f"{slot}.jpg").unlink(missing_ok=True)
+        for old, new in renamed:
+            if (photos / f"{old}.jpg").exists():
+                (photos / f"{old}.jpg").replace(photos / f"{new}.jpg")
+        Project(project.directory, workers=workers).sync(photos, allow_mass_removal=True)
+    assert snapshot(project) == snapshot(built(folder / "fresh", photos, chosen))
+
+
+@settings(max_examples=4, phases=[Phase.generate])
+@given(**_HISTORIES)
+def test_a_random_history_ends_as_a_fresh_build(pool, tmp_path_factory, start, steps, strategy):
+    check_history(pool, tmp_path_factory.mktemp("history"), start, steps, strategy)
+
+
+@pytest.mark.slow
+@settings(max_examples=20, phases=[Phase.generate])
+@given(**_HISTORIES)
+def test_more_random_histories(pool, tmp_path_factory, start, steps, strategy):
+    check_history(pool, tmp_path_factory.mktemp("history"), start, steps, strategy)
+
+
+def test_a_collection_grows_from_nothing_and_shrinks_to_nothing(pool, tmp_path):
+    photos, project = tmp_path / "photos", Project(tmp_path / "project")
+    photos.mkdir()
+    views = [path for path in pool if path.name != "cut.jpg"]
+    for size in (0, 1, 2, 5, 0):
+        for path in photos.iterdir():
+            path.unlink()
+        for path in views[:size]:
+            shutil.copy(path, photos)
+        assert project.sync(photos, allow_mass_removal=True).contents.images == size
+        assert project.sql("SELECT count(*) FROM photo_objects").rows == [(size,)]
+        assert project.sql("SELECT * FROM objects WHERE size < 2").rows == []
+
+
+@pytest.mark.slow
+def test_many_small_batches_leave_no_more_stored_than_one(tmp_path):
+    views = list(write_collection(tmp_path / "views", scenes=12, views=5, size=(512, 384)))
+    random.Random(0).shuffle(views)
+    photos, project = tmp_path / "photos", Project(tmp_path / "project")
+    photos.mkdir()
+    for first in range(0, len(views), 3):
+        for path in views[first : first + 3]:
+            shutil.copy(path, photos)
+        if first % 2:
+            (photos / views[first - 1].name).unlink()
+        project.sync(photos)
+    fresh = built(tmp_path / "fresh", photos)
+    assert snapshot(project) == snapshot(fresh)
+    assert bytes_in(project.directory) <= 1.25 * bytes_in(fresh.directory)
+
+
+@pytest.mark.slow
+def test_real_photos_in_ten_shuffled_batches_with_removals(test_data, tmp_path):
+    everything = sorted(path for path in (test_data / "photos/landmarks/photos").rglob("*") if path.is_file())
+    chance = random.Random(0)
+    chance.shuffle(everything)
+    photos, project, work = tmp_path / "photos", Project(tmp_path / "project"), Counter()
+    photos.mkdir()
+    for batch in range(10):
+        present = sorted(photos.iterdir())
+        for path in chance.sample(present, len(present) // 20):
+            path.unlink()
+        for number, path in enumerate(everything[batch::10]):
+            shutil.copyfile(path, photos / f"{batch}-{number}{path.suffix}")
+        work.update(project.sync(photos).counters)
+    updated = snapshot(project)
+    assert len(updated["edges"]) > len(updated["images"])
+    assert updated == snapshot(built(tmp_path / "fresh", photos))
+    assert work["images_extracted"] <= len(everything)
