@@ -114,10 +114,10 @@ def _start(regions: Regions, place: int, width: float, height: float) -> None:
 
 
 @subkernel
-def _drop_flattest(corners: np.ndarray, place: int) -> int:
+def _drop_flattest(corners: np.ndarray, place: int, count: int) -> int:
     """Make room in a full region at the least loss of area. Returns its number of corners."""
     flattest, least = 0, np.inf
-    for corner in range(MOST_CORNERS - 1):
+    for corner in range(count - 1):
         x, y = corners[place, corner, 0], corners[place, corner, 1]
         loss = abs(
             (corners[place, corner - 1, 0] - x) * (corners[place, corner + 1, 1] - y)
@@ -125,29 +125,29 @@ def _drop_flattest(corners: np.ndarray, place: int) -> int:
         )
         if loss < least:
             flattest, least = corner, loss
-    for corner in range(flattest + 1, MOST_CORNERS):
+    for corner in range(flattest + 1, count):
         corners[place, corner - 1, 0], corners[place, corner - 1, 1] = (
             corners[place, corner, 0],
             corners[place, corner, 1],
         )
-    return MOST_CORNERS - 1
+    return count - 1
 
 
 @subkernel
 def _clip(corners: np.ndarray, place: int, count: int, boxes: np.ndarray, edge: int) -> int:
     """Cut a region to an edge's box, side by side (Sutherland and Hodgman). Returns its number of corners."""
     scratch = len(corners) - 1
+    left, top, right, bottom = boxes[edge, 0], boxes[edge, 1], boxes[edge, 2], boxes[edge, 3]
+    crossed = 0  # a bit for each side
+    for corner in range(count):
+        x, y = corners[place, corner, 0], corners[place, corner, 1]
+        crossed |= (x < left) | (y < top) << 1 | (x > right) << 2 | (y > bottom) << 3
     for side in range(4):
-        axis, limit, inwards = side & 1, boxes[edge, side], 1.0 - (side & 2)
-        outside = 0
-        for corner in range(count):
-            outside += (corners[place, corner, axis] - limit) * inwards < 0
-        if outside == count:
-            return 0
-        if not outside:
+        if not (count and crossed >> side & 1):
             continue
+        axis, limit, inwards = side & 1, boxes[edge, side], 1.0 - (side & 2)
         if count == MOST_CORNERS:
-            count = _drop_flattest(corners, place)
+            count = _drop_flattest(corners, place, count)
         written = 0
         last_x, last_y = corners[place, count - 1, 0], corners[place, count - 1, 1]
         last_depth = (corners[place, count - 1, axis] - limit) * inwards
