@@ -1,5 +1,6 @@
 """Keypoints: the extrema of the Hessian's determinant over position and scale."""
 
+import threading
 from typing import NamedTuple
 
 import cv2
@@ -15,6 +16,8 @@ _CAMERA_SIGMA = 0.6
 _LEAST_RESPONSE = np.float32(10)  # a blob that is about 13 grey levels deep
 _SMALLEST_SIDE = 32
 _BORDER = 3
+
+_workspace = threading.local()
 
 
 class ScaleSpace(NamedTuple):
@@ -34,14 +37,17 @@ class Blobs(NamedTuple):
 
 
 def detect(picture: np.ndarray) -> tuple[ScaleSpace, Blobs]:
-    """The picture is float32. It is not doubled first, as SIFT does: real pixels at that size are worth more."""
+    """The picture is float32. It is not doubled first, as SIFT does: real pixels at that size are worth more.
+
+    The scale space is valid until this thread's next call.
+    """
     shapes = [picture.shape]
     while min(shapes[-1]) >= _SMALLEST_SIDE:
         shapes.append(tuple((side + 1) // 2 for side in shapes[-1]))
-    pixels = np.empty(picture.size + len(_SIGMAS) * sum(rows * columns for rows, columns in shapes), np.float32)
+    stacks = len(_SIGMAS) * sum(rows * columns for rows, columns in shapes)
+    pixels, scratch = np.split(_buffer((1 + len(_SIGMAS)) * picture.size + stacks), [picture.size + stacks])
     pixels[: picture.size] = picture.ravel()
     levels, sigmas, found = [(0, *picture.shape, 1)], [_CAMERA_SIGMA], []
-    scratch = np.empty(len(_SIGMAS) * picture.size, np.float32)
     start, first = picture.size, _blur(picture, _CAMERA_SIGMA, _SIGMAS[0])
     for octave, (rows, columns) in enumerate(shapes):
         stack = pixels[start : start + len(_SIGMAS) * rows * columns].reshape(-1, rows, columns)
@@ -55,6 +61,13 @@ def detect(picture: np.ndarray) -> tuple[ScaleSpace, Blobs]:
         sigmas += list(_SIGMAS[:_STEPS] * 2**octave)
         start, first = start + stack.size, stack[_STEPS, ::2, ::2]
     return ScaleSpace(pixels, np.array(levels, np.int64), np.array(sigmas)), Blobs(*np.concatenate(found).T)
+
+
+def _buffer(size: int) -> np.ndarray:
+    """Kept from picture to picture, since faulting in fresh pages would take longer than filling them."""
+    if len(getattr(_workspace, "buffer", ())) < size:
+        _workspace.buffer = np.empty(size + size // 8, np.float32)
+    return _workspace.buffer[:size]
 
 
 def _blur(source: np.ndarray, has: float, wants: float, out: np.ndarray | None = None) -> np.ndarray:

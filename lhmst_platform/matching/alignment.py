@@ -12,6 +12,8 @@ from lhmst_platform.matching.geometry import fit_homography
 
 _FEWEST_MATCHES = 4
 _FARTHEST = 620  # squared; unrelated descriptors lie about 1,150 apart
+_WITNESSES = 128  # the best inliers, which alone are weighed as evidence
+_CROWD_RADIUS = 0.03
 _PLACES = 100  # a side of the grid within whose cells keypoints count as one position
 
 
@@ -36,7 +38,7 @@ class Alignment(NamedTuple):
     homography: np.ndarray  # from a to b, in full-size pixels like the points
     points_a: np.ndarray  # [inliers, 2], no two at one position in either image
     points_b: np.ndarray
-    evidence: float  # the inliers' summed distinctness: how much nearer than the runner-up each one's descriptor is
+    evidence: float
 
 
 _NO_ALIGNMENT = Alignment(np.eye(3), np.empty((0, 2)), np.empty((0, 2)), 0.0)
@@ -72,11 +74,22 @@ def align(a: Layout, b: Layout) -> Alignment:
     inliers = np.flatnonzero(agrees)
     for places in (a.places[in_a], b.places[in_b]):
         inliers = inliers[np.sort(np.unique(places[inliers], return_index=True)[1])]
+    inliers_a, inliers_b = a.positions[:, in_a[inliers]], b.positions[:, in_b[inliers]]
     from_a, from_b = a.to_pixels(), b.to_pixels()
     homography = from_b @ model @ np.linalg.inv(from_a)
     return Alignment(
         homography / abs(homography[2, 2]),
-        a.positions[:, in_a[inliers]].T * from_a[0, 0] + from_a[:2, 2],
-        b.positions[:, in_b[inliers]].T * from_b[0, 0] + from_b[:2, 2],
-        float(distinctness[inliers].sum()),
+        inliers_a.T * from_a[0, 0] + from_a[:2, 2],
+        inliers_b.T * from_b[0, 0] + from_b[:2, 2],
+        min(_evidence(distinctness[inliers], positions) for positions in (inliers_a, inliers_b)),
     )
+
+
+def _evidence(distinctness: np.ndarray, positions: np.ndarray) -> float:
+    """The sum of how much nearer than the runner-up each inlier's descriptor is.
+
+    That is near 0 on a repeated texture. Crowded inliers count for less, since one shared letter gives a dozen.
+    """
+    x, y = positions[:, :_WITNESSES] / _CROWD_RADIUS
+    crowds = np.exp(-np.minimum((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2, 20)).sum(axis=1)
+    return float((distinctness[:_WITNESSES] * crowds**-0.6).sum())

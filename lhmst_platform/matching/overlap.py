@@ -67,4 +67,4 @@ def _pressed_into(box: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.nda
 
 def _area(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     # Python's sum adds the rows in order. numpy's picks its order by the array's shape, which changes the last bit.
-    return sum(x * np.roll(y, -1, axis=0) - y * np.roll(x, -1, axis=0)) / 2
+    return sum(x * np.roll(y, -1, axis=0) - y * np.roll(x, -1, axis=0), np.zeros(x.shape[1])) / 2

@@ -5,8 +5,9 @@ import numpy as np
 from lhmst_platform.plugins.base import EdgeFilter, Match
 
 _MARGIN = 1 / 6  # of the width and the height
+_BAR = 1 / 8
 _PASTED_TOLERANCE = 0.003  # of the root of the area
-_SUSPECT_SHARE = 0.5
+_LOOSE_TOLERANCE = 0.006
 _WINDOW = 9
 _LEAST_AGREEMENT = 0.2
 
@@ -14,34 +15,45 @@ _LEAST_AGREEMENT = 0.2
 class OverlayFilter(EdgeFilter):
     """Refuses a pair that shares only something laid over both photos.
 
-    An overlay is pasted, so its points differ by scale and shift alone, or else it sits in the margins. Duplicates and
+    An overlay is pasted, so its points differ by scale and shift alone, or else it lies along a side. Duplicates and
     shots from a fixed camera look the same in that respect, but their interiors agree as well.
     """
 
     name = "overlay"
 
     def refuse(self, match: Match) -> str | None:
-        in_margins = _in_margin(match.points_a, match.size_a) & _in_margin(match.points_b, match.size_b)
-        is_suspect = in_margins.mean() > _SUSPECT_SHARE or _pasted_share(match) > _SUSPECT_SHARE
-        if is_suspect and _interior_agreement(match) < _LEAST_AGREEMENT:
+        if _is_suspect(match) and _interior_agreement(match) < _LEAST_AGREEMENT:
             return "the photos share an overlay, such as a watermark or a frame, and differ under it"
         return None
 
 
-def _in_margin(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return (abs(points / size - 0.5) > 0.5 - _MARGIN).any(axis=1)
+def _is_suspect(match: Match) -> bool:
+    errors = _pasting_errors(match)
+    if (errors < _PASTED_TOLERANCE).mean() > 0.5:
+        return True
+    a, b = match.points_a / match.size_a, match.points_b / match.size_b
+    from_sides = np.array([np.hstack([a, 1 - a]), np.hstack([b, 1 - b])])  # [image, point, side]
+    is_bar = ((from_sides < _BAR).mean(axis=1).max(axis=1) > 0.75).all()
+    # A frame's corners move apart with the photo's shape, so in the margins it is enough that some points are pasted.
+    in_margins = (from_sides < _MARGIN).any(axis=2).all(axis=0).mean() > 0.5
+    return bool(is_bar or (in_margins and (errors < _LOOSE_TOLERANCE).mean() > 0.3))
 
 
-def _pasted_share(match: Match) -> float:
-    """The share of the points that one scale and shift explain almost exactly."""
+def _pasting_errors(match: Match) -> np.ndarray:
+    """How far each point is from where one scale, shift and quarter turn would put it, in roots of the area."""
     a = match.points_a @ np.array([1, 1j]) / (match.size_a[0] * match.size_a[1]) ** 0.5
     b = match.points_b @ np.array([1, 1j]) / (match.size_b[0] * match.size_b[1]) ** 0.5
     # Medians, since a few chance inliers far from a small logo would decide a least-squares fit.
     half = len(a) // 2
-    scale = np.median(abs(b[:half] - b[-half:]) / abs(a[:half] - a[-half:]))
-    shifts = b - scale * a
-    errors = abs(shifts - complex(np.median(shifts.real), np.median(shifts.imag)))
-    return float((errors < _PASTED_TOLERANCE * scale**0.5).mean())
+    similarity = _median((b[:half] - b[-half:]) / (a[:half] - a[-half:]))
+    scale = abs(similarity) + 1e-9
+    shifts = b - scale * 1j ** round(np.angle(similarity) / (np.pi / 2)) * a
+    return abs(shifts - _median(shifts)) / scale**0.5
+
+
+def _median(points: np.ndarray) -> complex:
+    middle = len(points) // 2
+    return complex(np.sort(points.real)[middle], np.sort(points.imag)[middle])
 
 
 def _interior_agreement(match: Match) -> float:

@@ -6,7 +6,7 @@ from lhmst_platform.settings.section import Section
 
 # A pair below either of these is no more than chance gives.
 WEAKEST_INLIERS = 7
-WEAKEST_EVIDENCE = 2.0
+WEAKEST_EVIDENCE = 1.6
 
 MOST_CANDIDATES = 32
 
@@ -21,9 +21,9 @@ class MatchingSettings(Section):
         10, ge=WEAKEST_INLIERS, description="The fewest distinct matched positions that make an edge."
     )
     min_evidence: float = Field(
-        4.5,
+        2.8,
         ge=WEAKEST_EVIDENCE,
-        description="The least evidence for an edge. An inlier adds up to 1, and near 0 if it is one of many alike.",
+        description="The least evidence for an edge. An inlier adds up to 1: less if it is crowded, or one of many alike.",
     )
     edge_filters: list[str] = Field(["overlay"], description="The checks that a verified pair must also pass.")
     embedder: str = Field(
