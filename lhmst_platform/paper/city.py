@@ -65,7 +65,7 @@ def simulate_city(
     # Popping frees each column's pieces before the next is joined.
     kept, *measures = (np.concatenate(columns.pop(0)) for _ in range(len(columns)))
     a, b = (nodes[ends] for ends in np.divmod(pairs[kept], count))
-    graph = MatchingGraph(image_ids, sizes, a, b, *measures, a_found_b[kept], b_found_a[kept])  # type: ignore[call-arg]
+    graph = MatchingGraph._make([image_ids, sizes, a, b, *measures, a_found_b[kept], b_found_a[kept]])
 
     # Min-hash collides more often where there are more photos, and thinning the seeds takes some of that back.
     chance = np.bincount(photos.landmark)[photos.landmark] ** -0.5

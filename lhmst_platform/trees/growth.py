@@ -67,8 +67,8 @@ class Grower:
         pull = np.ones(size, np.int64)
         if weights == "hinge":
             pull = np.rint(np.maximum(1 - tree.root_distances / radius, 0) * _HINGE_STEPS).astype(np.int64)
-        work = MedoidWork(*np.empty((8, size), np.int64), np.empty(size), np.empty((size, walks.OUTLINE_COLUMNS)))
-        return walks.medoid(self._geometry, _regions(size), tree, pull, prune, work)
+        scratch = [*np.empty((8, size), np.int64), np.empty(size), np.empty((size, walks.OUTLINE_COLUMNS))]
+        return walks.medoid(self._geometry, _regions(size), tree, pull, prune, MedoidWork(*scratch))
 
     def _grow(
         self,
@@ -81,7 +81,7 @@ class Grower:
     ) -> Tree:
         """Clears in `available` the nodes that join. Arrays are sized for the worst, but only their used pages cost."""
         room = min(len(available), 2 * len(self.costs) + 1)
-        tree = Tree(*(np.empty(room, np.int32) for _ in range(3)), np.empty(room))
+        tree = Tree(*(np.empty(room, dtype) for dtype in (np.int32, np.int32, np.int32, np.float64)))
         kept = 0 if frozen is None else len(frozen.nodes)
         for values, kept_values in zip(tree, frozen or (), strict=False):
             values[:kept] = kept_values

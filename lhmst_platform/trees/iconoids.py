@@ -39,27 +39,19 @@ def find_iconoids(
     `earlier` is a search under the same settings on any other graph. With the exact update it only saves work.
     """
     graph = stepper.graph
-    is_new_edge = np.ones(len(stepper.digests) + 1, bool)
-    is_new_edge[stepper.edges_of(earlier.digests)] = False
-    is_new_edge = is_new_edge[:-1]
     paths = _Paths(take_steps or partial(map, stepper.step), Counter() if counters is None else counters)
-    live_roots = _live(earlier.steps, graph.image_ids)
+    is_new_edge = np.ones(len(stepper.digests), bool)
+    kept_edges = stepper.edges_of(earlier.digests)
+    is_new_edge[kept_edges[kept_edges >= 0]] = False
     # A tree never changes by the loss of an edge that it did not take.
-    intact = {root: step for root in live_roots if (stepper.edges_of((step := earlier.steps[root]).edges) >= 0).all()}
-    uncovered = graph.distance < stepper.settings.radius
+    rooted = {root: earlier.steps[root] for root in _live(earlier.steps, graph.image_ids)}
+    intact = {root: step for root, step in rooted.items() if (stepper.edges_of(step.edges) >= 0).all()}
 
+    wants_cover = graph.distance < stepper.settings.radius
     if update == "paper":
-        is_new = ~np.isin(graph.image_ids, earlier.image_ids)
-        for root in set(earlier.iconoids.values()) & intact.keys():
-            paths.current[root] = stepper.extended(intact[root], is_new)
-            paths.counters["trees_extended"] += 1
-        paths.resumed = {seed: root for seed, root in earlier.iconoids.items() if root in intact}
         # The paper neither deletes nor seeds again. Here new edges, and those of a broken tree, may bring new seeds.
-        lost = [earlier.steps[root].members for root in set(earlier.iconoids.values()) - intact.keys()]
-        is_orphan = np.isin(graph.image_ids, np.concatenate(lost) if lost else [])
-        uncovered &= is_new_edge | is_orphan[graph.a] | is_orphan[graph.b]
-        if seeds is None:
-            paths.follow({*paths.resumed, *_live(earlier.iconoids, graph.image_ids)})
+        is_orphan = _resume(stepper, paths, earlier, intact)
+        wants_cover &= is_new_edge | is_orphan[graph.a] | is_orphan[graph.b]
     else:
         touched = np.zeros(len(graph.image_ids), bool)
         touched[graph.a[is_new_edge]] = touched[graph.b[is_new_edge]] = True
@@ -67,7 +59,8 @@ def find_iconoids(
             (paths.stale if touched[graph.nodes_of(step.members)].any() else paths.current)[root] = step
 
     if seeds is None:
-        _cover(stepper, paths, np.flatnonzero(uncovered))
+        paths.follow(paths.resumed)
+        _cover(stepper, paths, np.flatnonzero(wants_cover))
     else:
         paths.follow(seeds)
     return Search(paths.iconoids, paths.visited, graph.image_ids, stepper.digests)
@@ -112,6 +105,18 @@ def shift_path(seed: int, medoid_of: Callable[[int], int]) -> tuple[list[int], i
 
 def _live(earlier_ids: Iterable[int], image_ids: np.ndarray) -> list[int]:
     return np.intersect1d(np.fromiter(earlier_ids, np.int64), image_ids, assume_unique=True).tolist()
+
+
+def _resume(stepper: Stepper, paths: _Paths, earlier: Search, intact: dict[int, Step]) -> np.ndarray:
+    """Extend the trees of the earlier iconoids, and restart their seeds there. Marks the broken trees' nodes."""
+    image_ids, iconoids = stepper.graph.image_ids, set(earlier.iconoids.values())
+    is_new = ~np.isin(image_ids, earlier.image_ids)
+    for root in iconoids & intact.keys():
+        paths.current[root] = stepper.extended(intact[root], is_new)
+        paths.counters["trees_extended"] += 1
+    paths.resumed = {seed: root for seed, root in earlier.iconoids.items() if root in intact}
+    broken = [earlier.steps[root].members for root in iconoids - intact.keys()]
+    return np.isin(image_ids, np.concatenate(broken) if broken else [])
 
 
 def _cover(stepper: Stepper, paths: _Paths, edges: np.ndarray) -> None:

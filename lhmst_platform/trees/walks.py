@@ -4,7 +4,8 @@ A region is the convex part of an image that every edge on the path from the wal
 allocates the arrays and is the only caller.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +19,9 @@ WHOLE = 1 << 20  # a whole image's share, in the fixed point that makes sums ind
 _PATH_COST, _PATH_OVERLAP = int(Priority.PATH_COST), int(Priority.PATH_OVERLAP)
 _LOW_HALF = (1 << 32) - 1
 _LEFT, _TOP, _RIGHT, _BOTTOM, _SHARE, _DEPTH_BY_X, _DEPTH_BY_Y, _DEPTH = range(OUTLINE_COLUMNS)
+
+# numba compiles a subkernel once more for each literal or 32-bit argument, so these are widened first.
+_wide = cast(Callable[[int], int], np.int64)
 
 
 class Geometry(NamedTuple):
@@ -246,7 +250,7 @@ def grow(
     """The growth loop of every strategy. Fills `tree` after its first `frozen` places, and returns its size.
 
     Only `available` nodes join. Whenever no edge waits, the next of `roots` that is available starts a tree. An
-    infinite radius skips the geometry.
+    infinite radius skips the geometry. The last four arguments are scratch space.
 
     A parent's region never changes, so the horizon test gives the same answer when an edge leaves the queue as when it
     enters, and by then most edges lead to a node that has joined. A node's edges are sorted, so only one waits.
@@ -254,7 +258,7 @@ def grow(
     sizes, a, b = geometry.sizes, geometry.a, geometry.b
     starts, neighbours, ranks, ranked_edges, ranked_costs = adjacency
     nodes, parents, edges, root_distances = tree
-    size = waiting = next_root = expanded = np.int64(0)  # a literal would compile each subkernel twice
+    size = waiting = next_root = expanded = _wide(0)
     parent, root_area = -1, 1.0
     while True:
         # The newest node offers its edges, and so does the parent whose waiting edge was just taken.
@@ -266,13 +270,13 @@ def grow(
                 place, parent = parent, -1
             slot, end = cursors[place], starts[nodes[place] + 1]
             while slot < end:
-                node, rank = np.int64(neighbours[slot]), np.int64(ranks[slot])
+                node, rank = _wide(neighbours[slot]), _wide(ranks[slot])
                 slot += 1
                 if not available[node]:
                     continue
                 key = ranked_costs[rank] + path_costs[place]
                 if priority == _PATH_OVERLAP:
-                    area, share = _carry(geometry, regions, np.int64(ranked_edges[rank]), node, place, size)
+                    area, share = _carry(geometry, regions, _wide(ranked_edges[rank]), node, place, size)
                     key = 1 - min(area / root_area, share)
                     if key >= radius:
                         continue
@@ -284,17 +288,17 @@ def grow(
 
         path_cost = root_distance = 0.0
         if size < frozen:
-            node, above, edge = np.int64(nodes[size]), np.int64(parents[size]), np.int64(edges[size])
+            node, above, edge = _wide(nodes[size]), _wide(parents[size]), _wide(edges[size])
         elif waiting:
             waiting -= 1
             if priority == _PATH_COST:
                 path_cost = keys[0]
             tag = _pop(keys, tags, waiting)
             parent = above = tag & _LOW_HALF
-            edge = np.int64(ranked_edges[tag >> 32])
+            edge = _wide(ranked_edges[tag >> 32])
             node = a[edge] + b[edge] - nodes[above]
         elif next_root < len(roots):
-            node, above, edge = np.int64(roots[next_root]), -1, -1
+            node, above, edge = _wide(roots[next_root]), -1, -1
             next_root += 1
         else:
             return size
@@ -365,7 +369,7 @@ def _cut_at_hub(work: MedoidWork, weights: np.ndarray, visited: int, hubs_left: 
     bounds[hub] += weights[hub] * WHOLE
     for visit in range(visited - 1, 0, -1):
         beyond[origins[visits[visit]]] += beyond[visits[visit]]
-    branch = branch_size = np.int64(0)  # each branch is a run of visits
+    branch = branch_size = _wide(0)  # each branch is a run of visits
     for visit in range(1, visited):
         place = visits[visit]
         if origins[place] == hub:
@@ -397,10 +401,10 @@ def medoid(geometry: Geometry, regions: Regions, tree: Tree, weights: np.ndarray
     for place in range(size - 1, 0, -1):
         next_sibling[place], first_child[parents[place]] = first_child[parents[place]], place
 
-    hubs[0], hubs_left = 0, np.int64(prune)
+    hubs[0], hubs_left = 0, _wide(prune)
     best, best_sum = -1, 0
     while True:
-        bounding, source = hubs_left > 0, np.int64(0)
+        bounding, source = hubs_left > 0, _wide(0)
         if bounding:
             hubs_left -= 1
             source = hubs[hubs_left]
@@ -414,13 +418,13 @@ def medoid(geometry: Geometry, regions: Regions, tree: Tree, weights: np.ndarray
 
         width, height = sizes[nodes[source], 0], sizes[nodes[source], 1]
         _start(regions, source, width, height)
-        stack[0], origins[source], depth, visited, total = source, -1, 1, np.int64(0), 0
+        stack[0], origins[source], depth, visited, total = source, -1, 1, _wide(0), 0
         while depth:
             depth -= 1
             place = stack[depth]
-            node, origin, area, share = np.int64(nodes[place]), origins[place], width * height, 1.0
+            node, origin, area, share = _wide(nodes[place]), origins[place], width * height, 1.0
             if origin >= 0:
-                area, share = _carry(geometry, regions, np.int64(edges[max(place, origin)]), node, origin, place)
+                area, share = _carry(geometry, regions, _wide(edges[max(place, origin)]), node, origin, place)
             total += weights[place] * int(min(area / (width * height), share) * WHOLE + 0.5)
             if bounding:
                 _outline(regions, place, share, sizes[node, 0] * sizes[node, 1], outlines[visited])
