@@ -76,7 +76,8 @@ def paint_mosaic(canvas: Canvas) -> None:
     tiling = cv2.Subdiv2D((-1, -1, int(canvas.width) + 3, int(canvas.height) + 3))
     tiling.insert([canvas.point() for _ in range(900)])
     sun, halo, wave, band = canvas.point(), uniform(170, 300), uniform(70, 160), uniform(55, 90)
-    for corners, centre in zip(*tiling.getVoronoiFacetList([]), strict=True):
+    facets, centres = tiling.getVoronoiFacetList([])
+    for corners, centre in zip(facets, np.asarray(centres), strict=True):
         x, y = centre.tolist()
         from_sun = math.dist((x, y), sun) / halo
         place = 6 - int(4 * from_sun) if from_sun < 1 else int((y + 60 * math.sin(x / wave) + 60) / band) % 4

@@ -12,6 +12,15 @@ THUMBNAIL_SIDE = 320
 LARGE_MEGAPIXELS = 100  # larger images are decoded one at a time, so that memory does not grow with the workers
 NEEDS_HEIC = 'a HEIC image, which waits for `pip install "lhmst[heic]"`'
 
+# A JPEG decodes far more cheaply at 1/2, 1/4 or 1/8 of its size. Landing this far under the working size is accepted
+# for that, so that a camera's 6,000 px become 750 px when 1,024 are asked for.
+_LEAST_SHARE_OF_SIDE = 0.72
+
+
+def jpeg_reduction(width: int, height: int, max_side: int) -> int:
+    """How many times smaller a JPEG may be decoded."""
+    return max(1, int(max(width, height) / (_LEAST_SHARE_OF_SIDE * max_side)))
+
 
 class UndecodableError(InputError):
     """The content is at fault, so the same bytes would fail again. The message is the reason."""
@@ -34,12 +43,20 @@ class Decoded(NamedTuple):
     longitude: float | None
 
 
+class Eighth(NamedTuple):
+    """A large JPEG at an eighth of its size, which the asking process has already worked out."""
+
+    size: tuple[int, int]
+    ycbcr: bytes
+
+
 class Request(NamedTuple):
     path: str
     max_side: int
     max_megapixels: int
     colour: bool
     seconds: float  # of processor time, to which two are added for each megapixel
+    eighth: Eighth | None
     may_be_large: bool = False
 
 

@@ -69,7 +69,7 @@ def _answer(file: IO[bytes], request: Request) -> Answer | None:
         if megapixels > LARGE_MEGAPIXELS and not request.may_be_large:
             return None
         _limit_processor_time(request.seconds + 2 * megapixels)
-        return decode_image(image, request.max_side, request.colour)
+        return decode_image(image, request.max_side, request.colour, request.eighth)
 
 
 def _limit_processor_time(seconds: float) -> None:

@@ -12,15 +12,27 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import PIL
 
+from lhmst_platform.collection.formats import HEAD_BYTES, image_format
 from lhmst_platform.collection.roots import UNREADABLE, cause_of, image_id_of, local_copy
 from lhmst_platform.errors import LhmstError
-from lhmst_platform.features.decoded import Answer, Decoded, Request, UnavailableError, UndecodableError
+from lhmst_platform.features.decoded import (
+    Answer,
+    Decoded,
+    Eighth,
+    Request,
+    UnavailableError,
+    UndecodableError,
+    jpeg_reduction,
+)
+from lhmst_platform.features.jpeg_header import read_baseline
 
 PATIENCE_SECONDS = 20.0
+_LARGE_JPEG_BYTES = range(1 << 20, 64 << 20)  # a smaller file gains little, and a larger one is not held in memory
 _PROGRAM = "lhmst_platform.features.decoder_main"
 
 _idle: list["_Decoder"] = []
@@ -40,7 +52,8 @@ def decode(
             if path.exists() and not path.is_file():
                 raise UnavailableError("not a regular file")
             with path.open("rb") as file:
-                reply = _ask(Request(str(path), max_side, max_megapixels, colour, PATIENCE_SECONDS))
+                eighth = _eighth_of_large_jpeg(file, max_side, max_megapixels)
+                reply = _ask(Request(str(path), max_side, max_megapixels, colour, PATIENCE_SECONDS, eighth))
                 # Checked afterwards, so that neither pixels nor blame go to an image that the file no longer holds.
                 replaced = not os.path.samestat(os.fstat(file.fileno()), path.stat())
                 if replaced or (image_id is not None and image_id_of(file) != image_id):
@@ -58,6 +71,22 @@ def decode(
 def decoder_fingerprint() -> str:
     """Changes when a file that could not be decoded deserves another try."""
     return f"Pillow {PIL.__version__}, {'with' if find_spec('pillow_heif') else 'without'} HEIC"
+
+
+def _eighth_of_large_jpeg(file: IO[bytes], max_side: int, max_megapixels: int) -> Eighth | None:
+    """A shortcut for camera files, taken here since the decoder's process has no numba. None leaves all to Pillow."""
+    if os.fstat(file.fileno()).st_size not in _LARGE_JPEG_BYTES or image_format(file.read(HEAD_BYTES)) != "JPEG":
+        return None
+    file.seek(0)
+    jpeg = read_baseline(content := file.read())
+    if jpeg is None or jpeg_reduction(jpeg.width, jpeg.height, max_side) < 8:
+        return None
+    if jpeg.width * jpeg.height > 1e6 * max_megapixels:
+        return None
+    from lhmst_platform.features.jpeg_blocks import block_means
+
+    means = block_means(content, jpeg)
+    return None if means is None else Eighth((means.shape[1], means.shape[0]), means.tobytes())
 
 
 def _ask(request: Request) -> Answer | Exception:

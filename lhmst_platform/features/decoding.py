@@ -7,11 +7,7 @@ from array import array
 from PIL import Image
 
 from lhmst_platform.features import exif
-from lhmst_platform.features.decoded import THUMBNAIL_SIDE, Answer
-
-# A JPEG decodes far more cheaply at 1/2, 1/4 or 1/8 of its size. Landing this far under the working size is accepted
-# for that, so that a camera's 6,000 px become 750 px when 1,024 are asked for.
-_LEAST_SHARE_OF_SIDE = 0.72
+from lhmst_platform.features.decoded import THUMBNAIL_SIDE, Answer, Eighth, jpeg_reduction
 
 # Shows where the image is transparent. Black and white artwork both stand out against it.
 _BACKGROUND = (128, 128, 128)
@@ -20,13 +16,14 @@ _BAND_PIXELS = 4_000_000
 _THUMBNAIL_QUALITY = 60
 
 
-def decode_image(image: Image.Image, max_side: int, colour: bool) -> Answer:
+def decode_image(image: Image.Image, max_side: int, colour: bool, eighth: Eighth | None) -> Answer:
     """Decode the frame that Pillow opens: the first one, or a HEIC file's primary image."""
-    width, height = _load(image, max_side)
+    width, height = image.size if eighth else _load(image, max_side)
     taken_at, position = exif.read_exif(image, exif.taken_at), exif.read_exif(image, exif.position)
     turn = exif.read_exif(image, exif.upright_turn)
 
-    picture = _plain_and_reduced(image, max(1, max(image.size) // (2 * max_side)))
+    picture = Image.frombytes("YCbCr", *eighth) if eighth else image
+    picture = _plain_and_reduced(picture, max(1, max(picture.size) // (2 * max_side)))
     if picture.mode == "F":
         picture = _stretched(picture)
     alpha = None
@@ -57,7 +54,7 @@ def _load(image: Image.Image, max_side: int) -> tuple[int, int]:
         image.load()
         return image.size
     width, height = image.size
-    scale = max(1, int(max(width, height) / (_LEAST_SHARE_OF_SIDE * max_side)))
+    scale = jpeg_reduction(width, height, max_side)
     image.draft(None, (max(1, width // scale), max(1, height // scale)))
     image.load()
     return width, height
