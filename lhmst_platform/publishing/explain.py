@@ -14,11 +14,11 @@ from lhmst_platform.publishing.results import connect
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# Every link between two images, with how weak it is. An edge's distance is at most 1, so other evidence is weaker.
+# Every link between two images, with its strength. Wrong edges tend to have few inliers, but not a small overlap.
 _LINKS = """
-    SELECT image_a, image_b, 'edge' AS joined_by, inliers, distance, distance AS weakness FROM edges
+    SELECT image_a, image_b, 'edge' AS joined_by, inliers, distance, inliers AS strength FROM edges
     UNION ALL
-    SELECT least(image_id, parent_id), greatest(image_id, parent_id), joined_by, NULL, NULL, 2
+    SELECT least(image_id, parent_id), greatest(image_id, parent_id), joined_by, NULL, NULL, 0
     FROM object_members WHERE parent_id IS NOT NULL AND joined_by != 'edge'
 """
 
@@ -101,8 +101,8 @@ def explain(project_dir: Path, photo_a: str, photo_b: str) -> Explanation:
         chain = [_step(db, Photo(one, paths[one]), Photo(other, paths[other])) for one, other in pairwise(route)]
         matched = len(chain) == 1 and chain[0].joined_by == "edge"
         refusal = None if matched else _refusal(db, *sorted((a.image_id, b.image_id)))
-    weakness = [np.inf if step.distance is None else step.distance for step in chain]
-    return Explanation(ends[0], ends[1], refusal, chain, int(np.argmax(weakness)) if chain else None)
+    weakest = min(range(len(chain)), key=lambda place: chain[place].inliers or 0, default=None)
+    return Explanation(ends[0], ends[1], refusal, chain, weakest)
 
 
 def _route(db: "DuckDBPyConnection", start: str, goal: str) -> list[str]:
@@ -113,21 +113,22 @@ def _route(db: "DuckDBPyConnection", start: str, goal: str) -> list[str]:
     images = [image for (image,) in db.execute("SELECT image_id FROM images ORDER BY image_id").fetchall()]
     links = db.execute(
         """WITH nodes AS (SELECT image_id, row_number() OVER (ORDER BY image_id) - 1 AS node FROM images)
-           SELECT a.node AS a, b.node AS b
+           SELECT a.node AS a, b.node AS b, strength
            FROM links JOIN nodes a ON a.image_id = image_a JOIN nodes b ON b.image_id = image_b
-           ORDER BY weakness, image_a, image_b"""
+           ORDER BY image_a, image_b"""
     ).fetchnumpy()
     first, node = bisect_left(images, start), bisect_left(images, goal)
 
-    def predecessors(strongest: int) -> np.ndarray:
-        pairs = (links["a"][:strongest], links["b"][:strongest])
-        graph = csr_array((np.ones(strongest), pairs), (len(images), len(images)))
+    def predecessors(least_strength: int) -> np.ndarray:
+        strong = links["strength"] >= least_strength
+        graph = csr_array((np.ones(strong.sum()), (links["a"][strong], links["b"][strong])), (len(images), len(images)))
         return csgraph.breadth_first_order(graph, first, directed=False)[1]
 
-    needed = bisect_left(range(len(links["a"]) + 1), True, key=lambda strongest: predecessors(strongest)[node] >= 0)
-    if needed > len(links["a"]):
+    strengths = np.unique(links["strength"])[::-1].tolist()
+    needed = bisect_left(strengths, True, key=lambda strength: predecessors(strength)[node] >= 0)
+    if needed == len(strengths):
         return []
-    before, route = predecessors(needed), [goal]
+    before, route = predecessors(strengths[needed]), [goal]
     while node != first:
         node = before[node]
         route.append(images[node])
@@ -136,7 +137,7 @@ def _route(db: "DuckDBPyConnection", start: str, goal: str) -> list[str]:
 
 def _step(db: "DuckDBPyConnection", one: Photo, other: Photo) -> Step:
     link = db.execute(
-        "SELECT joined_by, inliers, distance FROM links WHERE image_a = ? AND image_b = ? ORDER BY weakness",
+        "SELECT joined_by, inliers, distance FROM links WHERE image_a = ? AND image_b = ? ORDER BY strength DESC",
         sorted((one.image_id, other.image_id)),
     ).fetchall()[0]
     return Step(one.path, other.path, one.image_id, other.image_id, *link)

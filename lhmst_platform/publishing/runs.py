@@ -46,7 +46,7 @@ def record_run(
         "started_at": started_at,
         "finished_at": datetime.now(UTC),
         "workers": run.workers,
-        "stage_seconds": dict(seconds),
+        "stage_seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
         "counters": dict(counters),
         "environment": dict(environment),
     }

@@ -110,6 +110,7 @@ def test_an_open_client_blocks_nothing_and_keeps_its_results(project, read_only)
     assert len(generations(project)) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["before the run", "after the run", "and then crashed"])
 def test_a_generation_that_somebody_wrote_to_is_kept_and_reported(project, how):
     project.sync(SMALL)
@@ -127,6 +128,7 @@ def test_a_generation_that_somebody_wrote_to_is_kept_and_reported(project, how):
         assert db.execute("FROM mine").fetchall() == [(42,)]
 
 
+@pytest.mark.slow
 def test_a_log_beside_the_link_goes_with_its_own_generation(project):
     project.sync(SMALL)
     (written,) = generations(project)
@@ -141,6 +143,7 @@ def test_a_log_beside_the_link_goes_with_its_own_generation(project):
         assert db.execute("FROM mine").fetchall() == [(42,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("keep_links", "write"), [(True, False), (False, False), (False, True)])
 def test_a_copy_of_the_project_stands_alone(project, tmp_path, keep_links, write):
     project.sync(SMALL)

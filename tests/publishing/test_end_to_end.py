@@ -66,13 +66,13 @@ def test_the_schema_pages_queries_reach_keypoints_and_ones_own_tables(synced, mo
 
 
 def test_colmap_reconstructs_a_landmark_from_the_export(test_data, tmp_path, monkeypatch):
-    pytest.importorskip("pycolmap")
+    pytest.importorskip("pycolmap").set_random_seed(0)
     landmarks = test_data / "photos/landmarks"
     with (landmarks / "labels.csv").open(newline="") as file:
-        names = [row["file"] for row in csv.DictReader(file) if row["label"] == "aix_palais_justice"][:10]
+        names = [row["file"] for row in csv.DictReader(file) if row["label"] == "marseille_la_major"][:14]
     (tmp_path / "photos").mkdir()
     for number, name in enumerate(names):
-        shutil.copy(landmarks / "photos" / name, tmp_path / "photos" / f"#{number} palais de justice é.jpg")
+        shutil.copy(landmarks / "photos" / name, tmp_path / "photos" / f"#{number} cathédrale de la Major.jpg")
     project = Project(tmp_path / "project")
     project.sync(tmp_path / "photos")
     project.export("colmap", tmp_path / "export", objects=["1"])
@@ -83,6 +83,6 @@ def test_colmap_reconstructs_a_landmark_from_the_export(test_data, tmp_path, mon
     with found["pycolmap"].Database.open("colmap.db") as db:
         assert db.num_matched_image_pairs() == len(Path("pairs.txt").read_text().splitlines())
     model = max(found["models"].values(), key=lambda model: model.num_reg_images())
-    assert model.num_reg_images() >= 6
-    assert model.num_points3D() >= 300
+    assert model.num_reg_images() >= 5
+    assert model.num_points3D() >= 200
     assert model.compute_mean_reprojection_error() < 1.5

@@ -22,7 +22,7 @@ def every_chain(distances, start, goal, visited=()):
 def test_the_chain_is_the_shortest_of_those_with_the_strongest_weakest_link(project):
     rng, paths = random.Random(5), [f"{number}.jpg" for number in range(7)]
     pairs = list(itertools.combinations(paths, 2))
-    distances = {pair: rng.uniform(0, 0.9) for pair in rng.sample(pairs, 10)}
+    distances = {pair: rng.choice([0.2, 0.4, 0.6, 0.8]) for pair in rng.sample(pairs, 10)}
     project.add(*paths)
     project.sync(edges=distances)
     for a, b in pairs:
@@ -64,6 +64,7 @@ def test_the_picture_outlines_the_matched_region_on_each_side(project, tmp_path)
     assert picture.getpixel((352 + 100, 40 + 50)) != REGION_COLOUR
 
 
+@pytest.mark.slow
 def test_a_long_chain_is_drawn_around_its_weakest_link_and_overwrites_nothing(project, tmp_path):
     paths = [f"{number}.jpg" for number in range(MOST_ROWS + 10)]
     project.sync([paths], edges={(paths[-2], paths[-1]): 0.8})

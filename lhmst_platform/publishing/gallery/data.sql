@@ -64,11 +64,16 @@ SELECT 'changes', json_object(
 CREATE TEMPORARY VIEW gallery_overview AS
 SELECT json_object(
     'objects', coalesce(list({
-        id: object_id, name: name, size: size, iconic: iconic_image_id, path: iconic_path, event: event
+        id: object_id, name: name, size: size, iconic: iconic_image_id, path: iconic_path, event: event,
+        others: others
     } ORDER BY size DESC, object_id), []),
     'images', (SELECT count(*) FROM images),
     'grouped', (SELECT count(DISTINCT image_id) FROM object_members),
-    'skipped', (SELECT count(*) FROM skipped_files),
     'last_batch', (FROM last_batch)
 )
-FROM objects LEFT JOIN recent_events ON id = object_id;
+FROM objects
+LEFT JOIN recent_events ON id = object_id
+LEFT JOIN (
+    SELECT object_id, min(image_id, 4) AS others
+    FROM object_members JOIN objects USING (object_id) WHERE image_id != iconic_image_id GROUP BY object_id
+) USING (object_id);

@@ -33,11 +33,12 @@ function links(pages, current) {
   return pages.map(([href, text]) => html("a", { href, "aria-current": href === current && "page" }, text));
 }
 
-function card({ image, title, caption, badge, href, click, tooltip }) {
+function card({ image, others, title, caption, badge, href, click, tooltip }) {
   return html(
     href ? "a" : click ? "button" : "div",
     { class: "card", href, click, title: tooltip ?? title },
     image ? thumbnail(image) : html("div", { class: "gone" }),
+    others && html("div", { class: "others" }, others.map(thumbnail)),
     badge && html("span", { class: "badge" }, badge),
     html("b", {}, title),
     html("small", {}, caption),

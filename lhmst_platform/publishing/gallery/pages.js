@@ -33,6 +33,7 @@ function objectsPage() {
   const render = (object) =>
     card({
       image: object.iconic,
+      others: object.others,
       title: objectTitle(object),
       caption: counted(object.size, "image"),
       badge: lastBatch > 1 && object.event,
@@ -149,7 +150,7 @@ async function show() {
     ["#", "Objects"],
     ["#photos", "Photos"],
     ["#changes", "Changes"],
-    ["#skipped", `Skipped (${overview.skipped})`],
+    ["#skipped", "Skipped"],
   ];
   document.querySelector("header nav").replaceChildren(...links(pages, name === "object" ? "#" : `#${name}`));
   document.querySelector("dialog").close();
