@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from lhmst_platform import Project
 from lhmst_platform.collection.stage import pending_changes, photo_root, record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import InputError, RefusedError
@@ -178,3 +179,14 @@ def test_a_photo_decodes_as_it_does_from_a_folder(uploader, relay, root, tmp_pat
     relay.refused = path.name
     with pytest.raises(UnavailableError, match="cannot be read"):
         decode(root, *arguments)
+
+
+def test_a_bucket_gives_the_same_results_as_a_folder(uploader, root, tmp_path):
+    for path in write_collection(tmp_path / "photos", scenes=2, views=3, size=(480, 360)):
+        uploader.put_file(str(path), f"{root}/{path.name}")
+    local, remote = Project(tmp_path / "local"), Project(tmp_path / "remote")
+    local.sync(tmp_path / "photos")
+    assert remote.sync(root).contents.objects == 2
+    for table in ("files", "images", "edges", "photo_objects"):
+        assert remote.sql(f"FROM {table} ORDER BY ALL") == local.sql(f"FROM {table} ORDER BY ALL")
+    assert remote.sync().batch is None
