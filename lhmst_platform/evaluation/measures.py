@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lhmst_platform.evaluation.scores import ALONE, bcubed, pairwise
+from lhmst_platform.storage.arrays import positions
 
 
 class Grouping(NamedTuple):
@@ -49,8 +50,7 @@ def stability_measures(before: Grouping, now: Grouping) -> dict[str, float]:
 def label_measures(grouping: Grouping, image_ids: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     """Takes an image id and a label for each file. A file whose image is unknown is in no cluster."""
     truth = np.where(labels == "", ALONE, np.unique(labels, return_inverse=True)[1])
-    found, is_known = np.full(len(image_ids), ALONE), np.isin(image_ids, grouping.image_id)
-    found[is_known] = grouping.group[np.searchsorted(grouping.image_id, image_ids[is_known])]
+    found = np.append(grouping.group, ALONE)[positions(grouping.image_id, image_ids)]
     measures: dict[str, float] = {"labelled_files": len(labels)}
     for prefix, scores in (("pairwise", pairwise(truth, found)), ("bcubed", bcubed(truth, found))):
         measures |= {f"{prefix}_{name}": value for name, value in scores._asdict().items()}
