@@ -6,6 +6,7 @@ import numpy as np
 
 from lhmst_platform.kernels import kernel
 from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.storage.arrays import positions
 
 
 class SeenEdges(NamedTuple):
@@ -37,10 +38,8 @@ def changes_since(seen: SeenEdges, graph: MatchingGraph, costs: np.ndarray) -> C
     places, is_new = np.full(len(old_forest), -1), np.ones(len(costs), bool)
     _merge(seen, graph.image_ids, graph.a, graph.b, costs, graph.distance, places, is_new)
     lost = old_forest[places < 0]
-    ends = np.append(seen.image_a[lost], seen.image_b[lost])
-    nodes = graph.nodes_of(ends)
-    is_live = np.append(graph.image_ids, -1)[nodes] == ends
-    return Changes(places[places >= 0], nodes[is_live], is_new)
+    ends = positions(graph.image_ids, np.append(seen.image_a[lost], seen.image_b[lost]))
+    return Changes(places[places >= 0], ends[ends >= 0], is_new)
 
 
 @kernel

@@ -11,6 +11,7 @@ from lhmst_platform.ids import format_id
 from lhmst_platform.matching.graph import MatchingGraph, graph_of
 from lhmst_platform.run import Run
 from lhmst_platform.settings.trees import TreeSettings
+from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.tables import EDGES, IMAGES
 from lhmst_platform.trees.growth import Grower
 from lhmst_platform.trees.iconoids import shift_path
@@ -35,7 +36,7 @@ def grow_from(run: Run, image_id: int) -> Growth:
     from lhmst_platform.matching.live import LiveMatcher
 
     images, settings = run.store.read(IMAGES), run.settings.trees
-    if image_id not in images["image_id"].to_pylist():
+    if image_id not in column(images, "image_id"):
         raise InputError(f"The image {format_id(image_id)} is not in the collection, or could not be decoded.")
     verified_before = run.counters["pairs_verified"]
     explorer = Explorer(images, LiveMatcher(run).edges_of, run.plugins.strategy(settings.strategy), settings)

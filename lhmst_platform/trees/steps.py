@@ -6,6 +6,7 @@ import numpy as np
 
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.settings.trees import TreeSettings
+from lhmst_platform.storage.arrays import positions
 from lhmst_platform.trees.growth import Grower
 from lhmst_platform.trees.strategy import TreeStrategy
 from lhmst_platform.trees.walks import Tree
@@ -39,15 +40,12 @@ class Stepper:
         leads = [graph.a_found_b + graph.b_found_a * np.int64(2)] if directed else []
         geometry = (graph.distance, graph.homography, graph.box_a, graph.box_b)
         self.digests = graph.edge_digests(self.grower.costs, *geometry, *leads)
-        self._by_digest = np.argsort(self.digests)
-        self._sorted_digests = self.digests[self._by_digest]
+        order = np.argsort(self.digests)
+        self._sorted_digests, self._by_digest = self.digests[order], np.append(order, -1)
 
     def edges_of(self, digests: np.ndarray) -> np.ndarray:
         """The edges that have these digests, and -1 for those that are gone."""
-        if not len(self.digests):
-            return np.full(len(digests), -1)
-        places = np.searchsorted(self._sorted_digests, digests).clip(max=len(self.digests) - 1)
-        return np.where(self._sorted_digests[places] == digests, self._by_digest[places], -1)
+        return self._by_digest[positions(self._sorted_digests, digests)]
 
     def step(self, request: Request) -> Step:
         explored, tree = self.grower.explored_tree(
