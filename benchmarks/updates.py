@@ -25,6 +25,8 @@ from benchmarks.harness import (
 )
 from benchmarks.snapshot import snapshot
 from lhmst_platform import Project
+from lhmst_platform.features.tables import EXTRACTED
+from lhmst_platform.matching.tables import VERDICTS
 
 _COUNTERS = ["images_extracted", "images_queried", "pairs_verified", "trees_grown"]
 
@@ -46,6 +48,17 @@ def require_equal(updated: dict, rebuilt: dict) -> None:
     print("  equal to the rebuild")
 
 
+def timed_addition(project: Project, root: Path) -> Measured:
+    """Fails unless each extraction and each verdict that the sync counted made a new row in its cache."""
+    caches = {"images_extracted": EXTRACTED, "pairs_verified": VERDICTS}
+    before = {counter: len(project.store().read(table)) for counter, table in caches.items()}
+    addition = timed_sync(project, root)
+    for counter, table in caches.items():
+        if repeated := before[counter] + addition.report["counters"][counter] - len(project.store().read(table)):
+            sys.exit(f"{repeated} of the {counter} were repeated work")
+    return addition
+
+
 def ratios(folder: Path, photos: list[Path]) -> None:
     root, updated, rebuilt = folder / "photos", new_project(folder / "updated"), new_project(folder / "rebuilt")
     start, middle = round(0.9 * len(photos)), round(len(photos) / 1.1)
@@ -54,8 +67,8 @@ def ratios(folder: Path, photos: list[Path]) -> None:
     print_row("build", build, build)
     first_results = snapshot(updated)
     print_row("no change", sorted((timed_sync(updated, root) for _ in range(5)), key=lambda run: run.seconds)[2], build)
-    print_row("add 1%", timed_sync(updated, fill(root, photos[:middle])), build)
-    addition = timed_sync(updated, fill(root, photos))
+    print_row("add 1%", timed_addition(updated, fill(root, photos[:middle])), build)
+    addition = timed_addition(updated, fill(root, photos))
     rebuild = timed_sync(rebuilt, root)
     print_row("rebuild", rebuild, rebuild)
     print_row("add 10%", addition, rebuild)

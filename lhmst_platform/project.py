@@ -6,6 +6,7 @@ Methods import what they need when they are called, so that a light command does
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -66,6 +67,10 @@ class Project:
         if workers is not None and workers < 1:
             raise InputError(f"The number of workers must be 1 or more, not {workers}.")
         self.directory = Path(directory).expanduser().absolute()
+        if re.search(r"[?\ud800-\udfff]", os.path.realpath(self.directory)):  # DuckDB and Arrow open no such path
+            raise InputError(
+                f'A project\'s path cannot hold "?" or bytes that are not UTF-8, as {self.directory} does.'
+            )
         self.workers = workers
         self.scheduler = scheduler
         self.wait = wait
@@ -238,7 +243,8 @@ class Project:
                 with timed(run, "collection"):
                     record_batch(run, root)
             run_stages(run, through="embeddings")
-            return grow_from(run, find_indexed_photo(run.store, str(photo)))
+            with timed(run, "matches"):
+                return grow_from(run, find_indexed_photo(run.store, str(photo)))
 
     def compare_strategies(self) -> Evaluation:
         """The LH-MST paper's measures for every tree strategy. They are also published, in `metrics`."""

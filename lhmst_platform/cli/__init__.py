@@ -1,9 +1,10 @@
 """The `lhmst` command. Each subcommand is a call to a method of Project, and prints what it returns."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
-from importlib.metadata import version
 from types import FrameType
 from typing import Annotated, NoReturn
 
@@ -13,7 +14,6 @@ from lhmst_platform.cli import correct, explore, report, research, update, vocab
 from lhmst_platform.cli.output import warn
 from lhmst_platform.errors import LhmstError
 
-_EXIT_SYSTEM_ERROR = 6
 _EXIT_INTERRUPTED = 130
 
 # Plain help and errors: rich would read [trees] or a user's argument as markup.
@@ -25,6 +25,8 @@ app.add_typer(vocabulary.app, name="vocabulary")
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"lhmst {version('lhmst')}")
         raise typer.Exit
 
@@ -37,6 +39,9 @@ def _lhmst(
 
 
 def main() -> None:
+    # Searching the libraries' objects for cycles, while importing and again at exit, is a good part of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, _unwind)
     sys.unraisablehook = _exit_if_interrupt_was_swallowed
     try:
@@ -50,7 +55,7 @@ def main() -> None:
             sys.exit(error.exit_code)
         if isinstance(error, OSError):
             warn(f"Error: {error}\nThe last results are unchanged. Put this right and run the command again.")
-            sys.exit(_EXIT_SYSTEM_ERROR)
+            sys.exit(LhmstError.exit_code)
         raise
 
 

@@ -98,7 +98,7 @@ def test_only_photos_make_a_project(tmp_path, monkeypatch, command):
     [
         (["sync", "[/typo]", "--project", "new"], 2, "[/typo]"),
         (["sql", "SELECT nonesuch FROM files"], 2, "nonesuch"),
-        (["sync", "photos", "--project", "new.jpg/project"], 6, "Not a directory"),
+        (["sync", "photos", "--project", "new.jpg/project"], 1, "Not a directory"),
     ],
 )
 def test_a_mistake_gets_a_message_and_an_exit_code(home, arguments, code, message):

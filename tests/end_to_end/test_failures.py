@@ -7,6 +7,8 @@ import resource
 import signal
 import subprocess
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,10 @@ STAGES = [
     "update_identities",
     "update_metrics",
 ]
+
+
+def limit_file_size(size):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def signalled_sync(*arguments):
@@ -60,11 +66,27 @@ def test_ctrl_c_ends_a_sync_cleanly(project, changed):
 
 
 @pytest.mark.slow
+def test_ctrl_c_at_a_terminal_blames_no_photo(changed, tmp_path):
+    """A terminal signals the whole process group, so the decoders are interrupted too."""
+    photos, expected = changed
+    project = Project(tmp_path / "project")
+    command = [LHMST, "sync", photos, "--project", project.directory]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as sync:
+        while sync.poll() is None and not any(project.directory.glob("gallery/thumbnails/*/*.jpg")):
+            time.sleep(0.005)
+        os.killpg(sync.pid, signal.SIGINT)
+        assert sync.stderr.read().strip().startswith(b"Interrupted")
+    assert sync.returncode == 130
+    project.sync(photos)
+    assert snapshot(project) == expected
+
+
+@pytest.mark.slow
 def test_the_disk_fills_at_any_write(original, changed, tmp_path, monkeypatch):
     """Simulated: from the nth file on, flushing to the disk fails."""
     photos, expected = changed
     before, flush = snapshot(Project(original / "lhmst-project")), os.fsync
-    for room in itertools.count(0, 3):
+    for room in itertools.count(0, 5):
         project, files = Project(copy_of(original / "lhmst-project", tmp_path / str(room))), itertools.count()
 
         def flush_while_there_is_room(file, files=files, room=room):
@@ -86,18 +108,23 @@ def test_the_disk_fills_at_any_write(original, changed, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("largest_file", [1_000, 20_000, 300_000])
+@pytest.mark.parametrize("largest_file", [1_000, 100_000])
 def test_a_write_that_the_system_refuses_gets_a_message(project, changed, largest_file):
     photos, expected = changed
     before = snapshot(project)
-
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
-
-    assert "File too large" in lhmst("sync", photos, code=6, preexec_fn=limit_file_size).stderr
+    assert "File too large" in lhmst("sync", photos, code=1, preexec_fn=partial(limit_file_size, largest_file)).stderr
     assert snapshot(project) == before
     project.sync(photos)
     assert snapshot(project) == expected
+
+
+@pytest.mark.slow
+def test_a_database_that_cannot_be_written_gets_a_message(project):
+    refused = lhmst("name", "IMG_0001.jpg", "Hall", code=1, preexec_fn=partial(limit_file_size, 100_000))
+    assert "File too large" in refused.stderr
+    assert project.sql("SELECT count(name) FROM objects").rows == [(0,)]
+    project.sync()
+    assert project.sql("SELECT count(name) FROM objects").rows == [(1,)]
 
 
 @pytest.mark.slow

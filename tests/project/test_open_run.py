@@ -27,7 +27,13 @@ def test_a_folder_that_holds_other_things_is_not_made_a_project(tmp_path):
     (tmp_path / "holiday.jpg").touch()
     with pytest.raises(InputError, match="not empty"):
         Project(tmp_path).create()
-    assert os.listdir(tmp_path) == ["holiday.jpg"]  # noqa: PTH208
+    assert list(tmp_path.iterdir()) == [tmp_path / "holiday.jpg"]
+
+
+@pytest.mark.parametrize("name", ["which?", os.fsdecode(b"caf\xe9")])
+def test_a_path_that_duckdb_cannot_open_is_refused_at_once(tmp_path, name):
+    with pytest.raises(InputError, match="path cannot hold"):
+        Project(tmp_path / name)
 
 
 def test_a_users_settings_are_kept(tmp_path):
