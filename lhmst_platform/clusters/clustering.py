@@ -1,5 +1,6 @@
 """What a clusterer answers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +36,8 @@ def clustering_from_labels(
     members = np.flatnonzero(iconic >= 0)
     order = np.argsort(graph.distance[inside], kind="stable")
     members = members[np.argsort(-merit[members].astype(float), kind="stable")]
-    kinds = np.repeat(["edge", evidence], [len(a), len(members)])
-    return spanned(iconic, np.concatenate([a[order], iconic[members]]), np.concatenate([b[order], members]), kinds)
+    kind = np.repeat([0, 1], [len(a), len(members)])
+    return spanned(iconic, np.append(a[order], iconic[members]), np.append(b[order], members), kind, ["edge", evidence])
 
 
 def components(nodes: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -61,30 +62,37 @@ def iconic_images(labels: np.ndarray, *merits: np.ndarray) -> np.ndarray:
     return np.where(labels >= 0, iconic, -1)
 
 
-def spanned(iconic: np.ndarray, a: np.ndarray, b: np.ndarray, kinds: np.ndarray) -> Clustering:
+def spanned(iconic: np.ndarray, a: np.ndarray, b: np.ndarray, kind: np.ndarray, words: Sequence[str]) -> Clustering:
     """Give each cluster the tree, rooted at its iconic image, that prefers the earlier of the links (a, b).
 
-    The links must connect each cluster. `kinds` names the evidence of each.
+    The links must connect each cluster. `words[kind[i]]` names the evidence of link i.
     """
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
-
-    nodes, a, b = len(iconic), a.astype(np.int64), b.astype(np.int64)
     members = np.flatnonzero(iconic >= 0)
-    roots = members[iconic[members] == members]
-    usable = np.flatnonzero((iconic[a] == iconic[b]) & (iconic[a] >= 0) & (a != b))
-    pairs, first = np.unique((np.minimum(a, b) * nodes + np.maximum(a, b))[usable], return_index=True)
-    links = usable[first]
-    # One more node, above all the roots, lets one walk orient every tree.
-    ends = np.concatenate([pairs // max(nodes, 1), roots]), np.append(pairs % max(nodes, 1), np.full(len(roots), nodes))
-    ranks = np.append(links + 1.0, np.ones(len(roots)))
-    tree = minimum_spanning_tree(csr_array((ranks, ends), shape=(nodes + 1, nodes + 1)))
-    parent = breadth_first_order(tree, nodes, directed=False)[1][members].astype(np.int64)
-    is_child = parent != nodes
-    tree_pairs = (np.minimum(members, parent) * nodes + np.maximum(members, parent))[is_child]
-    joined_by = np.full(len(members), "", kinds.dtype)
-    joined_by[is_child] = kinds[links[np.searchsorted(pairs, tree_pairs)]]
-    return Clustering(iconic[members], members, np.where(is_child, parent, -1), joined_by)
+    tree = _earliest_forest(len(iconic), a, b, np.flatnonzero((iconic[a] == iconic[b]) & (iconic[a] >= 0)))
+    # Peel leaves towards the roots. A node keeps the xor of its remaining links, which for a leaf is the one link.
+    ends, link = np.append(a[tree], b[tree]), np.zeros(len(iconic), np.int64)
+    np.bitwise_xor.at(link, ends, np.tile(tree, 2))
+    degree, parent = np.bincount(ends, minlength=len(iconic)), np.full(len(iconic), -1)
+    leaves = members
+    while len(leaves := leaves[(degree[leaves] == 1) & (iconic[leaves] != leaves)]):
+        parent[leaves] = a[link[leaves]] ^ b[link[leaves]] ^ leaves
+        np.bitwise_xor.at(link, parent[leaves], link[leaves])
+        np.subtract.at(degree, parent[leaves], 1)
+        leaves = np.unique(parent[leaves])
+    joined_by = np.where(parent[members] < 0, "", np.array(words)[kind[link[members]]])
+    return Clustering(iconic[members], members, parent[members], joined_by)
+
+
+def _earliest_forest(nodes: int, a: np.ndarray, b: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """Those of the links that Kruskal's algorithm would take in their order, found by Borůvka's."""
+    labels, taken = np.arange(nodes), np.zeros(len(a), bool)
+    while len(links := links[labels[a[links]] != labels[b[links]]]):
+        earliest = np.full(nodes, len(a))
+        np.minimum.at(earliest, labels[np.append(a[links], b[links])], np.tile(links, 2))
+        earliest = earliest[earliest < len(a)]
+        taken[earliest] = True
+        labels = components(nodes, labels[a[earliest]], labels[b[earliest]])[labels]
+    return np.flatnonzero(taken)
 
 
 def check_clustering(clustering: Clustering, nodes: int) -> None:

@@ -1,10 +1,23 @@
 """The `objects` clusterer: one cluster for each physical thing."""
 
-import numpy as np
+from functools import reduce
 
-from lhmst_platform.clusters.clustering import Clustering, clustering_from_labels
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from lhmst_platform.clusters.clustering import Clustering, components, iconic_images, spanned
 from lhmst_platform.clusters.inputs import ClusterInputs
+from lhmst_platform.clusters.object_links import KINDS, Links, gather_links
+from lhmst_platform.clusters.object_merging import Thresholds, find_objects
+from lhmst_platform.matching.graph import scrambled
 from lhmst_platform.plugins.base import Clusterer
+from lhmst_platform.settings.section import Section
+from lhmst_platform.storage.arrays import column, positions, table_of
+from lhmst_platform.storage.tables import ID
+
+# For each image, a digest of all that its component was computed from, and the smallest image of its object.
+_CACHE = pa.schema({"image_id": ID, "digest": pa.uint64(), "first_id": ID})
 
 
 class Objects(Clusterer):
@@ -12,10 +25,60 @@ class Objects(Clusterer):
 
     name = "objects"
 
-    def cluster(self, inputs: ClusterInputs) -> Clustering:
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import connected_components
+    class Options(Section):
+        min_support: float = Field(
+            3.0, gt=0, description="The least strength of links that joins an image. Larger groups need more."
+        )
+        separation: float = Field(
+            0.15, ge=0, description="Two groups stay apart if their links have less than this share of their cohesion."
+        )
+        lone_cosine: float = Field(
+            0.5, gt=0, description="With an embedder, the least cosine at which a lone image joins an object."
+        )
+        group_cosine: float = Field(0.7, gt=0, description="The same for a group of images.")
+        unverified_cosine: float = Field(0.85, gt=0, description="The same where neither side holds an edge.")
 
-        edges, nodes = inputs.graph, len(inputs.image_ids)
-        graph = csr_array((np.ones(len(edges.a)), (edges.a, edges.b)), shape=(nodes, nodes))
-        return clustering_from_labels(connected_components(graph, directed=False)[1], edges, "edge")
+    def cluster(self, inputs: ClusterInputs) -> Clustering:
+        thresholds = Thresholds(**self.options.model_dump())
+        aligned, alike = inputs.neighbours("geometry"), inputs.neighbours("embedding")
+        links = gather_links(inputs.graph, aligned, alike, thresholds.lone_cosine)
+        labels = _updated_labels(inputs, links, thresholds)
+        iconic = iconic_images(labels, *_merits(inputs, labels))
+        return spanned(iconic, links.a, links.b, links.kind, KINDS)
+
+
+def _updated_labels(inputs: ClusterInputs, links: Links, thresholds: Thresholds) -> np.ndarray:
+    image_ids, cache = inputs.image_ids, pa.Table.from_batches([], _CACHE) if inputs.cache is None else inputs.cache
+    digests = _component_digests(image_ids, links, inputs.unlinked)
+    rows = positions(column(cache, "image_id"), image_ids)
+    is_kept = rows >= 0
+    is_kept[is_kept] = column(cache, "digest")[rows[is_kept]] == digests[is_kept]
+    labels = find_objects(len(image_ids), links.where(~is_kept[links.a]), inputs.unlinked, thresholds)
+    labels[is_kept] = np.searchsorted(image_ids, column(cache, "first_id")[rows[is_kept]])
+    inputs.counters["images_regrouped"] += int(np.count_nonzero(~is_kept))
+    inputs.cache = table_of(_CACHE, image_id=image_ids, digest=digests, first_id=image_ids[labels])
+    return labels
+
+
+def _component_digests(image_ids: np.ndarray, links: Links, unlinked: np.ndarray) -> np.ndarray:
+    """For each node, a hash of the links and the unlinked pairs inside its connected component."""
+    component, sums = components(len(image_ids), links.a, links.b), np.zeros(len(image_ids), np.uint64)
+    boxes = np.hstack([links.box_a, links.box_b]).view(np.uint64).T
+    np.add.at(sums, component[links.a], _digests(image_ids[links.a], image_ids[links.b], *links[2:4], *boxes))
+    unlinked = unlinked[component[unlinked[:, 0]] == component[unlinked[:, 1]]]
+    np.add.at(sums, component[unlinked[:, 0]], _digests(*image_ids[unlinked].T))
+    return sums[component]
+
+
+def _digests(*columns: np.ndarray) -> np.ndarray:
+    return reduce(lambda digests, values: scrambled(digests ^ values.view(np.uint64)), columns, np.zeros(1, np.uint64))
+
+
+def _merits(inputs: ClusterInputs, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How much of an iconoid's support lies inside its object; and for objects with no iconoid, each image's edges."""
+    graph, nodes = inputs.graph, len(labels)
+    iconoid, image = graph.nodes_of(inputs.shifts.iconoid_id), graph.nodes_of(inputs.shifts.image_id)
+    support = np.bincount(iconoid[labels[iconoid] == labels[image]], minlength=nodes)
+    inside = labels[graph.a] == labels[graph.b]
+    degree = np.bincount(np.append(graph.a[inside], graph.b[inside]), minlength=nodes)
+    return support, np.where(support > 0, 0, degree)

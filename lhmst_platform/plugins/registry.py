@@ -116,6 +116,6 @@ class Plugins:
 
 def _choices(wrong: str, known: Iterable[str]) -> str:
     names = sorted(known)
-    if close := get_close_matches(wrong, names, n=1):
+    if close := get_close_matches(wrong.lower(), names, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"There are: {', '.join(names)}." if names else "There are none."
