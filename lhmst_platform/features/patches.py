@@ -79,8 +79,7 @@ def _patches(space: ScaleSpace, keypoints: np.ndarray, side: int, spacing: float
     levels = space.levels[np.searchsorted(np.sqrt(space.sigmas[:-1] * space.sigmas[1:]), blur * sigma)]
     frames = np.stack([x, y, spacing * sigma * np.cos(angle), spacing * sigma * np.sin(angle)], axis=1) / levels[:, 3:]
     patches = np.empty((side, side, len(keypoints)), np.float32)
-    steps = np.arange(side, dtype=np.float32) - (side - 1) / 2
-    across, down = np.tile(steps, side), np.repeat(steps, side)
+    down, across = np.indices((side, side), np.float32).reshape(2, -1) - (side - 1) / 2
     scratch = np.empty((3, side * side), np.float32)
     _sample(space.pixels, levels, frames.astype(np.float32), across, down, scratch, patches.reshape(side * side, -1))
     return patches

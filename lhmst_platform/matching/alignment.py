@@ -9,11 +9,14 @@ from lhmst_platform.features.sift import KINDS
 from lhmst_platform.features.vocabulary import Vocabulary
 from lhmst_platform.matching.correspondences import correspond
 from lhmst_platform.matching.geometry import fit_homography
+from lhmst_platform.settings.matching import WEAKEST_INLIERS
 
 _FEWEST_MATCHES = 4
 _FARTHEST = 620  # squared; unrelated descriptors lie about 1,150 apart
 _WITNESSES = 128  # the best inliers, which alone are weighed as evidence
 _CROWD_RADIUS = 0.03
+_FULL_SHARE = 0.05  # of the features around the inliers that must be inliers, for the evidence to count in full
+_SPARSE_EVIDENCE = 2.0  # what sparse inliers are still worth: a hint, but no edge
 _PLACES = 100  # a side of the grid within whose cells keypoints count as one position
 
 
@@ -81,15 +84,30 @@ def align(a: Layout, b: Layout) -> Alignment:
         homography / abs(homography[2, 2]),
         inliers_a.T * from_a[0, 0] + from_a[:2, 2],
         inliers_b.T * from_b[0, 0] + from_b[:2, 2],
-        min(_evidence(distinctness[inliers], positions) for positions in (inliers_a, inliers_b)),
+        _evidence(distinctness[inliers], (inliers_a, a.positions), (inliers_b, b.positions)),
     )
 
 
-def _evidence(distinctness: np.ndarray, positions: np.ndarray) -> float:
-    """The sum of how much nearer than the runner-up each inlier's descriptor is.
+def _evidence(distinctness: np.ndarray, *images: tuple[np.ndarray, np.ndarray]) -> float:
+    """The sum of how much nearer than the runner-up each inlier's descriptor is, which is near 0 on repeated texture.
 
-    That is near 0 on a repeated texture. Crowded inliers count for less, since one shared letter gives a dozen.
+    Crowded inliers count for less, since one shared letter gives a dozen. So do a few inliers among many features that
+    found no match, as between two facades in one style. Each image is the positions of its inliers and of its features.
     """
-    x, y = positions[:, :_WITNESSES] / _CROWD_RADIUS
-    crowds = np.exp(-np.minimum((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2, 20)).sum(axis=1)
-    return float((distinctness[:_WITNESSES] * crowds**-0.6).sum())
+    if len(distinctness) < WEAKEST_INLIERS:
+        return 0.0
+    sums, surrounding = [], []
+    for inliers, features in images:
+        x, y = inliers[:, :_WITNESSES] / _CROWD_RADIUS
+        crowds = np.exp(-np.minimum((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2, 20)).sum(axis=1)
+        sums.append((distinctness[:_WITNESSES] * crowds**-0.6).sum())
+        surrounding.append(_within_two_deviations(inliers, features))
+    discount = min(1, len(distinctness) / (min(surrounding) + 10) / _FULL_SHARE)
+    return float(max(discount * min(sums), min(*sums, _SPARSE_EVIDENCE)))
+
+
+def _within_two_deviations(points: np.ndarray, others: np.ndarray) -> int:
+    centre = points.mean(axis=1, keepdims=True)
+    (x, y), (u, v) = points - centre, others - centre
+    xx, xy, yy = (x * x).mean(), (x * y).mean(), (y * y).mean()
+    return int(np.count_nonzero(yy * u * u - 2 * xy * u * v + xx * v * v < 4 * (xx * yy - xy * xy)))

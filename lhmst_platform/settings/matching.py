@@ -15,13 +15,13 @@ class MatchingSettings(Section):
     """Which pairs of images are examined, and which become edges."""
 
     candidates: int = Field(
-        10, ge=1, le=MOST_CANDIDATES, description="How many of its most similar images each image is compared with."
+        11, ge=1, le=MOST_CANDIDATES, description="How many of its most similar images each image is compared with."
     )
     min_inliers: int = Field(
         10, ge=WEAKEST_INLIERS, description="The fewest distinct matched positions that make an edge."
     )
     min_evidence: float = Field(
-        2.8,
+        2.7,
         ge=WEAKEST_EVIDENCE,
         description="The least evidence for an edge. An inlier adds up to 1: less if it is crowded, or one of many alike.",
     )
