@@ -68,11 +68,10 @@ class _Groups:
             is_lone = np.minimum(size[self.label[links.a]], size[self.label[links.b]]) == 1
             usable = ~self._stands_aside(links) | (is_lone & weak)
             offers = self._offers(links.where(usable), size, _pairs(size))
-            # Taking the lesser direction makes one image count once, however many images it matches.
-            reverse = np.searchsorted(
-                offers.group * self.nodes + offers.other, offers.other * self.nodes + offers.group
-            )
-            support = np.minimum(offers.support, offers.support[reverse])
+            keys = offers.group * self.nodes + offers.other
+            both_ways = offers.support, offers.support[np.searchsorted(keys, offers.other * self.nodes + offers.group)]
+            # Between groups, one image counts once however many it matches. A lone image has all its links for it.
+            support = np.where(offers.smaller == 1, np.maximum(*both_ways), np.minimum(*both_ways))
             need = np.maximum(least * np.sqrt(offers.smaller), separation * offers.smaller * offers.cohesion)
             if weak:
                 need[offers.cohesion == 0] *= 2  # among many unrelated images, some pairs nearly align by chance

@@ -2,8 +2,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from lhmst_platform.clusters.clustering import Clustering, check_clustering, clustering_from_labels
+from lhmst_platform.clusters.clustering import Clustering, check_clustering, clustering_from_labels, components, spanned
 
 
 def test_labels_become_trees_of_the_nearest_edges_and_evidence_where_none_reach():
@@ -40,3 +44,16 @@ def test_overlapping_clusters_are_valid():
 def test_a_wrong_answer_is_explained(iconic, member, parent, fault):
     with pytest.raises(ValueError, match=fault):
         check_clustering(Clustering(np.array(iconic), np.array(member), np.array(parent)), 4)
+
+
+@given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 11)), unique_by=frozenset))
+def test_components_and_trees_equal_scipys(links):
+    a, b = np.array([link for link in links if link[0] != link[1]], int).reshape(-1, 2).T
+    ranked = csr_array((np.arange(1, len(a) + 1), (a, b)), shape=(12, 12))
+    expected = connected_components(ranked, directed=False)[1]
+    labels = components(12, a, b)
+    assert labels.tolist() == [np.argmax(expected == label) for label in expected]
+
+    clustering = spanned(labels, np.append(a, 0), np.append(b, 0), np.zeros(len(a) + 1, int), ["edge"])
+    tree = {frozenset(pair) for pair in zip(clustering.member, clustering.parent, strict=True) if pair[1] >= 0}
+    assert tree == set(map(frozenset, zip(*minimum_spanning_tree(ranked).nonzero(), strict=True)))
