@@ -7,7 +7,6 @@ partitioned one only fills caches for images that are still there. So any select
 import time
 import warnings
 from collections.abc import Callable
-from functools import partial
 
 import dagster as dg
 import numpy as np
@@ -27,10 +26,7 @@ from lhmst_platform.run import Run
 warnings.filterwarnings("ignore", "Parameter `backfill_policy` .* beta")
 
 # A backfill of any number of batches is one run.
-_batch_asset = partial(
-    dg.asset, group_name="lhmst", partitions_def=BY_BATCH, backfill_policy=dg.BackfillPolicy.single_run()
-)
-_asset = partial(dg.asset, group_name="lhmst")
+_ONE_RUN = dg.BackfillPolicy.single_run()
 
 
 class ScanConfig(dg.Config):
@@ -43,7 +39,7 @@ class EvaluationConfig(dg.Config):
     )
 
 
-@_asset
+@dg.asset
 def files(context: dg.AssetExecutionContext, config: ScanConfig, lhmst: LhmstResource) -> dg.MaterializeResult:
     """The files under the photo root. Those added, changed, moved or removed since the last scan make a new batch."""
     with lhmst.open_run(context) as run:
@@ -52,50 +48,50 @@ def files(context: dg.AssetExecutionContext, config: ScanConfig, lhmst: LhmstRes
         return dg.MaterializeResult(metadata=metadata.of_files(lhmst.local_project()) | metadata.of_work(run, start))
 
 
-@_batch_asset(deps=[files])
+@dg.asset(deps=[files], partitions_def=BY_BATCH, backfill_policy=_ONE_RUN)
 def images(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> None:
     """The images that a batch brought and that are still there."""
     with lhmst.open_run(context) as run:
         _select_images(context, run)
 
 
-@_batch_asset(deps=[images])
+@dg.asset(deps=[images], partitions_def=BY_BATCH, backfill_policy=_ONE_RUN)
 def features(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
     """The local features, visual words and thumbnails of a batch's images."""
     return _fill_cache(context, lhmst, "features", extract_features)
 
 
-@_batch_asset(deps=[features])
+@dg.asset(deps=[features], partitions_def=BY_BATCH, backfill_policy=_ONE_RUN)
 def matches(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
     """The candidates that a batch's images retrieve, and the geometric verdict on each pair."""
     return _fill_cache(context, lhmst, "matches", prepare_matches)
 
 
-@_asset(deps=[features])
+@dg.asset(deps=[features])
 def embeddings(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
     """A vector for each image, if an embedder plugin is installed."""
     return _update(context, lhmst, "embeddings", metadata.of_embeddings)
 
 
-@_asset(deps=[matches, embeddings])
+@dg.asset(deps=[matches, embeddings])
 def matching_graph(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
     """The verified edges between the images that are there now, with their overlap distances."""
     return _update(context, lhmst, "matches", metadata.of_graph)
 
 
-@_asset(deps=[matching_graph])
+@dg.asset(deps=[matching_graph])
 def lhmst_forest(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
     """The spanning forest of the matching graph, under the strategy that the settings select."""
     return _update(context, lhmst, "forest", metadata.of_forest)
 
 
-@_asset(deps=[lhmst_forest])
+@dg.asset(deps=[lhmst_forest])
 def clusters(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
     """The clusters of each selected clusterer, with their lasting ids, names and iconic images."""
     return _update(context, lhmst, "identities", metadata.of_clusters)
 
 
-@_asset(deps=[clusters])
+@dg.asset(deps=[clusters])
 def evaluation_metrics(
     context: dg.AssetExecutionContext, config: EvaluationConfig, lhmst: LhmstResource
 ) -> dg.MaterializeResult:
@@ -107,13 +103,13 @@ def evaluation_metrics(
     return _update(context, lhmst, "metrics", metadata.of_metrics)
 
 
-@_asset(deps=[evaluation_metrics], kinds={"duckdb"})
+@dg.asset(deps=[evaluation_metrics], kinds={"duckdb"})
 def results(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
     """The published `results.duckdb` and gallery."""
     return _update(context, lhmst, "results", metadata.of_results)
 
 
-@_asset(deps=[results])
+@dg.asset(deps=[results])
 def strategy_comparison(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
     """The measures of the LH-MST paper for every spanning-tree strategy, side by side. They go into `metrics` too."""
     from lhmst_platform.paper.comparison import compare_strategies

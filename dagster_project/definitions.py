@@ -7,7 +7,7 @@ from dagster_project.resources import LhmstResource
 from dagster_project.sensors import photo_folder, sync
 
 defs = dg.Definitions(
-    assets=dg.load_assets_from_modules([assets]),
+    assets=dg.load_assets_from_modules([assets], group_name="lhmst"),
     asset_checks=dg.load_asset_checks_from_modules([checks]),
     jobs=[sync],
     sensors=[photo_folder],

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 import dagster as dg
 from filelock import FileLock, Timeout
@@ -32,6 +33,10 @@ def launch_ui(
     project = Project(project_dir, workers=workers)
     root = project.prepare(photos)
     home = project.directory / "dagster"
+    if unquote(str(home)) != str(home):  # Dagster puts the path into a database URL as it is
+        raise InputError(
+            f"Dagster would misread the % in {project.directory}. Rename that folder, or move the project."
+        )
     home.mkdir(exist_ok=True)
     environment = os.environ | {
         "DAGSTER_HOME": str(home),

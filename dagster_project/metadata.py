@@ -84,7 +84,7 @@ def of_results(project: Project) -> Metadata:
     shown: Metadata = {}
     by_size = store.read(CLUSTERS).sort_by([("size", "descending"), ("cluster_id", "ascending")]).to_pylist()
     if largest := [row for row in by_size if row["clusterer"] == clusterer][:_OBJECTS_SHOWN]:
-        tiles = {row["iconic_image_id"]: f"{row['cluster_id']}: {row['size']:,} images" for row in largest}
+        tiles = {row["iconic_image_id"]: f"Object {row['cluster_id']}, {row['size']:,} images" for row in largest}
         # The UI strips links to files, and shows an image only if it is inline.
         sheet = base64.b64encode(contact_sheet(project.directory, tiles)).decode()
         shown["iconic_images"] = dg.MetadataValue.md(f"![The largest objects](data:image/jpeg;base64,{sheet})")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
@@ -23,7 +24,7 @@ class LhmstResource(dg.ConfigurableResource):
     @classmethod
     def from_environment(cls) -> "LhmstResource":
         """Runs record the names of the variables and not their values, so an old run can be repeated after a move."""
-        variables = {
+        variables: dict[str, Any] = {
             "project": dg.EnvVar("LHMST_PROJECT"),
             "photos": dg.EnvVar("LHMST_PHOTOS"),
             "scheduler": dg.EnvVar("LHMST_SCHEDULER"),

@@ -13,6 +13,7 @@ from lhmst_platform.collection.stage import Pending, pending_changes, photo_root
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.project import Project
 from lhmst_platform.publishing.stage import published_batch
+from lhmst_platform.storage.store import fingerprint
 
 UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 
@@ -41,7 +42,7 @@ class Cursor(BaseModel):
     shown_batch: int = 0  # the UI has the batches up to this one
     digest: str = ""  # of the last listing
     next_listing: float = 0
-    goal: str = ""  # the state of the folder that the last run was asked to reach
+    goal: str = ""  # the state of the folder and the settings that the last run was started for
     attempts: int = 0
     last_busy: float = 0
 
@@ -87,7 +88,7 @@ def _next_run(instance: dg.DagsterInstance, project: Project, root: str, cursor:
 
     # The run records the batch, since reading the new files could outlast a tick.
     batch = recorded + 1 if pending.changes else max(recorded, 1)
-    goal = f"{batch} {pending.digest}"
+    goal = fingerprint(batch, pending.digest, project.settings())
     if goal != cursor.goal:
         cursor.goal, cursor.attempts = goal, 0
     elif (wait := cursor.last_busy + _RETRY_SECONDS[: cursor.attempts][-1] - time.time()) > 0:

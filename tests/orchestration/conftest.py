@@ -2,6 +2,7 @@ import dagster as dg
 import pytest
 
 from lhmst_platform.demo.scenes import write_collection
+from tests.end_to_end.test_dask import scheduler, start_worker  # noqa: F401
 from tests.orchestration.support import Deployment
 from tests.plugins.conftest import install, pip_install  # noqa: F401
 

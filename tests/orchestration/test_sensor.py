@@ -58,6 +58,8 @@ def test_a_batch_that_was_left_unpublished_is_retried_less_and_less_often(deploy
     later = time.time() + 61
     monkeypatch.setattr(time, "time", lambda: later)
     assert [requested(deployment) for _ in range(2)] == [["1"], []]
+    deployment.configure("collection.settle_seconds = 0\nmatching.min_inliers = 12")
+    assert requested(deployment) == ["1"]
     deployment.add(1)
     assert requested(deployment) == ["2"]
 

@@ -36,6 +36,11 @@ def test_a_busy_port_is_named(deployment):
             launch_ui(deployment.project.directory, str(deployment.photos), "127.0.0.1", port)
 
 
+def test_a_path_that_dagster_would_misread_is_refused(tmp_path):
+    with pytest.raises(InputError, match="misread the %"):
+        launch_ui(tmp_path / "my%20project", str(tmp_path), "127.0.0.1", 0)
+
+
 @pytest.mark.slow
 def test_the_daemon_publishes_new_files_and_outlives_a_kill_and_a_move(deployment, tmp_path):
     deployment.add(0)
