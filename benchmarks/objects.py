@@ -22,7 +22,7 @@ from lhmst_platform.storage.tables import FILES
 
 DEFAULTS = Thresholds(**Objects.Options().model_dump())
 GRID = {
-    "min_support": [2.0, 3.0, 4.0],
+    "min_support": [1.5, 2.0, 3.0],
     "separation": [0.05, 0.15, 0.3],
     "lone_cosine": [0.4, 0.5, 0.6],
     "group_cosine": [0.6, 0.7, 0.8],
@@ -43,8 +43,15 @@ class Labelled(NamedTuple):
         weaker = inputs.neighbours("geometry"), inputs.neighbours("embedding")
         links = gather_links(inputs.graph, *weaker, thresholds.lone_cosine)
         found = find_objects(nodes, links.where(present[links.a] & present[links.b]), inputs.unlinked, thresholds)
-        parts = [self.half == 0, self.half == 1, present]
-        return [pairwise(self.truth[part & present], found[part & present]) for part in parts]
+        truth, found, half = self.truth[present], found[present], self.half[present]
+        return [_pairwise_of(part, truth, found) for part in (half == 0, half == 1, half >= 0)]
+
+
+def _pairwise_of(part: np.ndarray, truth: np.ndarray, found: np.ndarray) -> Scores:
+    """Precision is over the whole objects that hold the part's photos, or merges with other photos would go unseen."""
+    touched = np.isin(found, found[part])
+    precision, recall = pairwise(truth[touched], found[touched]).precision, pairwise(truth[part], found[part]).recall
+    return Scores(precision, recall, 2 * precision * recall / (precision + recall))
 
 
 def load(directory: Path, labels_csv: Path) -> Labelled:

@@ -72,7 +72,9 @@ class _Groups:
             both_ways = offers.support, offers.support[np.searchsorted(keys, offers.other * self.nodes + offers.group)]
             # Between groups, one image counts once however many it matches. A lone image has all its links for it.
             support = np.where(offers.smaller == 1, np.maximum(*both_ways), np.minimum(*both_ways))
-            need = np.maximum(least * np.sqrt(offers.smaller), separation * offers.smaller * offers.cohesion)
+            # Chance links between large groups grow with their size, while their cohesion fades.
+            floor = least * np.maximum(np.sqrt(offers.smaller), offers.smaller / 10)
+            need = np.maximum(floor, separation * offers.smaller * offers.cohesion)
             if weak:
                 need[offers.cohesion == 0] *= 2  # among many unrelated images, some pairs nearly align by chance
             return offers, np.where(support >= need, support / offers.smaller, 0)

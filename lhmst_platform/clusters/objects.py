@@ -27,7 +27,7 @@ class Objects(Clusterer):
 
     class Options(Section):
         min_support: float = Field(
-            3.0, gt=0, description="The least strength of links that joins an image. Larger groups need more."
+            2.0, gt=0, description="The least strength of links that joins an image. Larger groups need more."
         )
         separation: float = Field(
             0.15, ge=0, description="Two groups stay apart if their links have less than this share of their cohesion."

@@ -102,7 +102,7 @@ def test_photos_that_show_two_objects_join_one_of_them(views, bridges):
 
 
 def test_a_lone_detail_beside_the_main_region_still_joins():
-    edges = clique(range(3), box_a=LEFT, box_b=(5, 0, 50, 100)) + [edge(0, 3, inliers=60, box_a=RIGHT)]
+    edges = [*clique(range(3), box_a=LEFT, box_b=(5, 0, 50, 100)), edge(0, 3, inliers=60, box_a=RIGHT)]
     assert objects(4, edges) == [[0, 1, 2, 3]]
 
 
@@ -112,7 +112,7 @@ def test_a_burst_joins_the_other_photos_by_one_edge():
 
 
 def test_near_misses_attach_a_photo_when_they_agree():
-    geometry = [(0, 9, 2.2), (1, 9, 2.2), (0, 10, 2.2), (0, 11, 3.5), (12, 13, 4.0)]
+    geometry = [(0, 9, 1.7), (1, 9, 1.7), (0, 10, 1.7), (0, 11, 2.7), (12, 13, 2.7)]
     found = rows_of(make_inputs(range(14), ring(range(9)), geometry))
     assert {image: found[image][2] for image in found if image >= 9} == {9: "geometry", 11: "geometry"}
 

@@ -41,9 +41,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_caught(fault, install, tmp_path):
     base, hook, body = FAULTS[fault]
-    install(
-        "faulty",
-        f'class Faulty({base}):\n    "Faulty."\n    name = "faulty"\n    {body}\n@hookimpl\ndef {hook}(): return [Faulty]',
-    )
+    declaration = f'class Faulty({base}):\n    "Faulty."\n    name = "faulty"'
+    install("faulty", f"{declaration}\n    {body}\n@hookimpl\ndef {hook}(): return [Faulty]")
     with pytest.raises(PluginError, match=fault):
         check_plugin("faulty", tmp_path)
