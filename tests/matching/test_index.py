@@ -1,0 +1,64 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from lhmst_platform.features.parts import Features, joined
+from lhmst_platform.features.vocabulary import vocabulary_of
+from lhmst_platform.matching.index import Shard, make_queries, make_shard, merge_shards
+from lhmst_platform.settings.features import FeatureSettings
+
+
+@pytest.fixture
+def vocabulary(tmp_path):
+    return vocabulary_of(tmp_path, FeatureSettings())
+
+
+@pytest.fixture
+def images():
+    """Drawn from few descriptors and words, so that there are many votes and some bursts."""
+    rng = np.random.default_rng(0)
+    pool = rng.integers(0, 256, (6, 32), np.uint8)
+
+    def image(count):
+        descriptors = pool[rng.integers(0, 6, count)] ^ (rng.random((count, 32)) < 0.2).astype(np.uint8) * 8
+        return Features(
+            np.array([0, count]), *np.zeros((4, count)), np.sort(rng.integers(0, 9, count, "i4")), descriptors
+        )
+
+    return [image(count) for count in (30, 0, 45, 1, 20)]
+
+
+def reference_similarity(a, b, vocabulary):
+    def weighted(image):
+        bursts, signatures = Counter(image.word), vocabulary.signatures(image.word, image.descriptor)
+        return [
+            (word, int(code) >> 4, bursts[word] ** -0.75) for word, code in zip(image.word, signatures, strict=True)
+        ]
+
+    votes = sum(
+        weight * other_weight * max(0, 1 - (code ^ other_code).bit_count() / 27) ** 3
+        for word, code, weight in weighted(a)
+        for other_word, other_code, other_weight in weighted(b)
+        if word == other_word
+    )
+    return votes / np.prod([(100 + sum(weight**2 for *_, weight in weighted(image))) ** 0.5 for image in (a, b)])
+
+
+def test_similarities_equal_a_plain_reference_and_are_exactly_symmetric(images, vocabulary):
+    queries = make_queries(joined(images), vocabulary)
+    found = make_shard(np.arange(5), [queries], vocabulary).similarities(queries)
+    expected = np.array([[reference_similarity(a, b, vocabulary) for b in images] for a in images])
+    assert expected[0, 2] > 0.005
+    assert found == pytest.approx(expected, abs=2e-5)
+    assert np.array_equal(found, found.T)
+
+
+def test_merging_saving_and_removing_change_no_score(images, vocabulary, tmp_path):
+    each, queries = [make_queries(image, vocabulary) for image in images], make_queries(joined(images), vocabulary)
+    whole = make_shard(np.arange(5), each, vocabulary).similarities(queries)
+    shards = [make_shard(np.array([3, 4]), each[3:], vocabulary), make_shard(np.arange(3), each[:3], vocabulary)]
+    merge_shards(shards, live=np.array([1, 2, 4])).save(tmp_path / "shard")
+    merged = Shard.open(tmp_path / "shard")
+    assert merged.image_ids.tolist() == [4, 1, 2]
+    assert np.array_equal(merged.similarities(queries), whole[:, [4, 1, 2]])
