@@ -1,7 +1,7 @@
 """IQ-means beside faiss and SuperKMeans: `python -m benchmarks.iq_means PHOTOS [--parts ...]`.
 
 peers: real RootSIFT vectors in memory. plots: the paper's three plots. stream: vectors simulated from the real ones,
-beyond memory. mixtures: the dynamic form on a known k.
+beyond memory. mixtures: the dynamic form on a known k. look: the clusterers by look, on a synced project.
 """
 
 import argparse
@@ -19,9 +19,12 @@ from benchmarks.harness import parser_with_parts
 from benchmarks.iq_means_methods import OURS, Method, Result, by_faiss, by_superkmeans, distortion, measure, warm_up
 from benchmarks.iq_means_plots import plot_all
 from benchmarks.iq_means_vectors import SimulatedStream, mixture, root_sift_vectors
-from lhmst_platform import IQMeans
+from lhmst_platform import IQMeans, Project
+from lhmst_platform.clusters.inputs import ClusterInputs
+from lhmst_platform.evaluation.labels import match_files, read_labels
 from lhmst_platform.evaluation.scores import pairwise
 from lhmst_platform.iqmeans.vectors import regrouped
+from lhmst_platform.storage.tables import FILES
 
 _CLOSE = 1.015
 _MOST_REFINEMENTS = 4
@@ -30,7 +33,7 @@ _HELD_OUT = 50_000
 
 def peers(options: argparse.Namespace) -> None:
     vectors = real_vectors(options, options.vectors)
-    print(f"{len(vectors):,} RootSIFT vectors, k = {options.clusters:,}. Distortion on {options.scored:,} of them.")
+    print(f"{len(vectors):,} RootSIFT vectors, k = {options.clusters:,}. Distortion on the first {options.scored:,}.")
     kept = options.cache / f"{name_of(options.photos)}-{len(vectors)}-{options.clusters}-{options.scored}.json"
     reused = json.loads(kept.read_text()) if options.reuse_peers and kept.exists() else {}
     results: dict[str, Result] = {}
@@ -108,6 +111,28 @@ def mixtures(options: argparse.Namespace) -> None:
         print(f"true k {components}, separation {separation}: {', '.join(found)}", flush=True)
 
 
+def look(options: argparse.Namespace) -> None:
+    if not (options.project and options.labels):
+        print("The part `look` needs --project and --labels.")
+        return
+    with Project(options.project).open_run() as run:
+        files, inputs = run.store.read(FILES), ClusterInputs(run)
+        image_of = dict(zip(files["path"].to_pylist(), files["image_id"].to_pylist(), strict=True))
+        labels = match_files(read_labels(options.labels), image_of).labels
+        labelled = {image_of[path]: label for path, label in labels.items() if label}
+        nodes = np.flatnonzero(np.isin(inputs.image_ids, list(labelled)))
+        truth = np.array([labelled[image_id] for image_id in inputs.image_ids[nodes]])
+        print(f"{len(nodes):,} of {len(inputs.image_ids):,} images have one of {len(set(truth))} labels.")
+        for vectors in ["embeddings", "aggregated features"][inputs.embeddings is None :]:
+            for name in ("iq_means", "dynamic_iq_means"):
+                clustering = run.plugins.clusterer(name).cluster(inputs)
+                groups = np.arange(len(inputs.image_ids))
+                groups[clustering.member] = clustering.iconic
+                scores = " / ".join(f"{score:.2f}" for score in pairwise(truth, groups[nodes]))
+                print(f"{name} on {vectors}: {len(set(clustering.iconic))} clusters, precision / recall / F1 {scores}")
+            inputs.embeddings = None
+
+
 def real_vectors(options: argparse.Namespace, count: int) -> np.ndarray:
     vectors = root_sift_vectors(options.photos, count, options.cache / f"{name_of(options.photos)}.npy")
     warm_up(vectors)
@@ -124,7 +149,7 @@ def peak_gigabytes() -> float:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (mixtures, plots, peers, stream)}
+    parts = {part.__name__: part for part in (mixtures, look, plots, peers, stream)}
     parser = parser_with_parts(__doc__, list(parts))
     parser.add_argument("photos", type=Path, help="1,000 photos give 1M vectors, which are kept in the cache")
     parser.add_argument("--vectors", type=int, default=1_000_000, help="the plots are around a tenth of this")
@@ -133,6 +158,8 @@ def main() -> None:
     parser.add_argument("--streamed", type=int, default=100_000_000)
     parser.add_argument("--reuse-peers", action="store_true", help="take the peers' last results from the cache")
     parser.add_argument("--plots", type=Path, default=Path("docs/images"))
+    parser.add_argument("--project", type=Path, help="for `look`: synced, with or without an embedder")
+    parser.add_argument("--labels", type=Path, help="for `look`")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     for name in options.parts:

@@ -15,6 +15,7 @@ from lhmst_platform.kernels import kernel
 _NEIGHBOURS = 8
 _PASSES_A_ROUND = 4
 _PAIRS_A_TASK = 256
+_CHANCE = 1.5  # k-means picks its members, so its means lie this much further apart than those of random samples
 _PRIOR = 2  # a small cluster's variance is pooled with this many typical points
 # The halves of one Gaussian are 2.7 of their own standard deviations apart, and those of a uniform slab 3.5.
 # Widening the clusters this much puts the border, at tau = 0.6, at 4.5.
@@ -28,6 +29,8 @@ def solve_dynamically(
     """Start from `count` clusters, and alternate purges and passes until nothing overlaps."""
     a_round = effort._replace(passes=min(effort.passes, _PASSES_A_ROUND))
     labels, clusters, passes = solve(points, count, a_round, rng, parallel)
+    # Relocation would now give up small true clusters to cut large ones, whose halves the next purge joins again.
+    effort, a_round = effort._replace(relocating=False), a_round._replace(relocating=False)
     while len(clusters.means) > 1:
         neighbours = nearby_centres(clusters.means, 1 + _NEIGHBOURS, rng, parallel)[:, 1:]
         overlaps = _overlaps_between_centres(points, labels, clusters, neighbours, parallel)
@@ -71,12 +74,13 @@ def _overlaps_between_centres(
     parallel(measure, spans(len(pairs), _PAIRS_A_TASK))
     inside_cells = np.bincount(labels, points.scatters, count)  # its direction is unknown
     scatters = (along + inside_cells[near] / dims)[places].reshape(2, *neighbours.shape).sum(axis=0)
-    freedom = clusters.weights - 1
-    variances = _pooled(scatters, freedom[own] + freedom[neighbours])
+    freedom = clusters.weights[own] + clusters.weights[neighbours] - 2
+    variances = _pooled(scatters, freedom)
     # The means of few points lie apart by chance alone, and in many dimensions by far.
-    chance = _pooled(clusters.scatters + inside_cells, freedom) / clusters.weights
+    whole, inverse = clusters.scatters + inside_cells, 1 / clusters.weights
+    chance = _pooled(whole[own] + whole[neighbours], freedom) * (inverse[own] + inverse[neighbours])
     distances = distances_to(clusters.means, neighbours)
-    gaps = np.maximum(distances - chance[own] - chance[neighbours], 0) ** 2 / (distances + _TINY)
+    gaps = np.maximum(distances - _CHANCE * chance, 0) ** 2 / (distances + _TINY)
     return np.exp(-gaps / (4 * _WIDENING**2 * variances + _TINY))
 
 

@@ -19,6 +19,7 @@ _CHEAP_VISITS = 2_000_000  # of points by passes
 class Effort(NamedTuple):
     passes: int
     shortlist: int
+    relocating: bool = True
 
 
 class Solution(NamedTuple):
@@ -48,7 +49,7 @@ def refine(
     relocate(points, labels, clusters, shortlists, parallel)
     while passes < effort.passes:
         if settled or _time_to_look_around(passes):
-            relocated = passes and relocate(points, labels, clusters, shortlists, parallel)
+            relocated = passes and effort.relocating and relocate(points, labels, clusters, shortlists, parallel)
             if settled and not relocated:
                 break
             shortlists = nearby_centres(clusters.means, effort.shortlist, rng, parallel)

@@ -1,5 +1,6 @@
 """The built-in plugins, announced through the same entry points as those of outside packages."""
 
+from lhmst_platform.clusters.by_look import DynamicIqMeans, IqMeans
 from lhmst_platform.clusters.iconoid_shift import IconoidShift
 from lhmst_platform.clusters.objects import Objects
 from lhmst_platform.clusters.single_link import SingleLink
@@ -22,4 +23,4 @@ def lhmst_edge_filters() -> list[type[EdgeFilter]]:
 
 @hookimpl
 def lhmst_clusterers() -> list[type[Clusterer]]:
-    return [Objects, IconoidShift, SingleLink]
+    return [Objects, IconoidShift, SingleLink, IqMeans, DynamicIqMeans]
