@@ -1,4 +1,4 @@
-"""A simulated visitor's photo of a street: a pinhole camera at a random place, in a random light."""
+"""A simulated visitor's photo of a wall: a pinhole camera at a random place, in a random light."""
 
 import math
 from random import Random
@@ -8,22 +8,22 @@ import cv2
 import numpy as np
 
 from lhmst_platform.demo.canvas import Canvas, mix
-from lhmst_platform.demo.street import HEIGHT, WIDTH
+from lhmst_platform.demo.wall import HEIGHT, WIDTH
 
 _PLASTIC_NUMBER = 1.324717957
 
 
 class Photo(NamedTuple):
     pixels: np.ndarray  # RGB
-    homography: np.ndarray  # from the street's pixels to the photo's
+    homography: np.ndarray  # from the wall's pixels to the photo's
 
 
-def photograph(street: np.ndarray, size: tuple[int, int], station: int, random: Random) -> Photo:
-    """Any two photos of a street share a part of its mural, and stations with near numbers stand well apart."""
-    homography = _projection(size, station, random) @ np.diag([WIDTH / street.shape[1], HEIGHT / street.shape[0], 1])
+def photograph(wall: np.ndarray, size: tuple[int, int], station: int, random: Random) -> Photo:
+    """Any two photos of a wall share a part of its mural, and stations with near numbers stand well apart."""
+    homography = _projection(size, station, random) @ np.diag([WIDTH / wall.shape[1], HEIGHT / wall.shape[0], 1])
     scale = max(size) / 1024
     canvas = Canvas(size[0] / scale, size[1] / scale, scale, random)
-    cv2.warpPerspective(street, homography, size, canvas.pixels, borderMode=cv2.BORDER_REPLICATE)
+    cv2.warpPerspective(wall, homography, size, canvas.pixels, borderMode=cv2.BORDER_REFLECT)
     if random.random() < 0.35:
         _paint_branch(canvas)
     return Photo(_lit(canvas.pixels, random), homography)
@@ -42,7 +42,7 @@ def _projection(size: tuple[int, int], station: int, random: Random) -> np.ndarr
 
 
 def _paint_branch(canvas: Canvas) -> None:
-    """Leaves that hang into a top corner and hide part of the street."""
+    """Leaves that hang into a top corner and hide part of the wall."""
     uniform, corner = canvas.random.uniform, canvas.random.choice([0, canvas.width])
     for _ in range(45):
         stem = (corner + canvas.random.gauss(0, 110), canvas.random.gauss(0, 60))

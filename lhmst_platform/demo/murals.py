@@ -69,18 +69,19 @@ def paint_garden(canvas: Canvas) -> None:
 
 
 def paint_mosaic(canvas: Canvas) -> None:
-    """Broken tiles in waves around a sun."""
+    """Broken tiles in swirls around a sun."""
     uniform = canvas.random.uniform
-    grout = canvas.random.choice([canvas.dark, canvas.light])
-    canvas.wash(grout, grout)
+    canvas.wash(canvas.light, canvas.light)
     tiling = cv2.Subdiv2D((-1, -1, int(canvas.width) + 3, int(canvas.height) + 3))
     tiling.insert([canvas.point() for _ in range(900)])
-    sun, halo, wave, band = canvas.point(), uniform(170, 300), uniform(70, 160), uniform(55, 90)
+    sun, halo = (uniform(0.25, 0.75) * canvas.width, uniform(0.25, 0.6) * canvas.height), uniform(130, 260)
+    swells = [(uniform(-1, 1) / 110, uniform(-1, 1) / 110, uniform(0, math.tau)) for _ in range(4)]
     facets, centres = tiling.getVoronoiFacetList([])
     for corners, centre in zip(facets, np.asarray(centres), strict=True):
         x, y = centre.tolist()
         from_sun = math.dist((x, y), sun) / halo
-        place = 6 - int(4 * from_sun) if from_sun < 1 else int((y + 60 * math.sin(x / wave) + 60) / band) % 4
+        depth = sum(math.sin(across * x + down * y + phase) for across, down, phase in swells)
+        place = 6 - int(4 * from_sun) if from_sun < 1 else int(depth + 5) % 4
         tile = centre + 0.86 * (corners - centre).clip(-150, 150)
         canvas.polygon(tile, canvas.shade(canvas.palette[place], 0.35))
 

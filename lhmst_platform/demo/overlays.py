@@ -9,8 +9,10 @@ _WIDTH = 1024
 _WHITE = (255, 255, 255)
 
 
-def _write(draw: ImageDraw.ImageDraw, place: tuple[float, float], text: str, size: int, colour: tuple) -> None:
-    draw.text(place, text, colour, ImageFont.load_default(size), "lm")
+def _write(
+    draw: ImageDraw.ImageDraw, place: tuple[float, float], text: str, size: int, colour: tuple, outline: int = 0
+) -> None:
+    draw.text(place, text, colour, ImageFont.load_default(size), "lm", stroke_width=outline, stroke_fill="black")
 
 
 def _caption_bar(draw: ImageDraw.ImageDraw, height: int) -> None:
@@ -28,7 +30,7 @@ def _tiled_logo(draw: ImageDraw.ImageDraw, height: int) -> None:
 
 
 def _date_stamp(draw: ImageDraw.ImageDraw, height: int) -> None:
-    _write(draw, (_WIDTH - 470, height - 56), "2009/08/23 14:57", 54, (255, 140, 20))
+    _write(draw, (_WIDTH - 470, height - 56), "2009/08/23 14:57", 54, (255, 170, 40), outline=9)
 
 
 def _frame(draw: ImageDraw.ImageDraw, height: int) -> None:

@@ -13,21 +13,21 @@ from PIL import ExifTags, Image
 from lhmst_platform.demo.camera import Photo, photograph
 from lhmst_platform.demo.murals import MURALS
 from lhmst_platform.demo.overlays import overlaid
-from lhmst_platform.demo.street import paint_street
+from lhmst_platform.demo.wall import paint_wall
 
 
 class Scene:
-    """One street with its mural, which matches no other scene."""
+    """One wall with its mural, which matches no other scene."""
 
     def __init__(self, number: int, seed: int = 0, size: tuple[int, int] = (1024, 768)) -> None:
         mural = list(MURALS)[number % len(MURALS)]
         self.label, self.size = f"{mural}-{seed}-{number:04}", size
         random = Random(self.label)
-        self.street = paint_street(mural, max(size) / 1024, random)
+        self.wall = paint_wall(mural, max(size) / 1024, random)
         self._first_station = random.randrange(1000)
 
     def view(self, number: int) -> Photo:
-        return photograph(self.street, self.size, self._first_station + number, Random(f"{self.label} view {number}"))
+        return photograph(self.wall, self.size, self._first_station + number, Random(f"{self.label} view {number}"))
 
     def write(self, directory: Path, views: Iterable[int], overlay: str | None = None) -> dict[Path, str]:
         """Save the views as JPEG files, with one of `OVERLAYS` if it is named, and give each file's label."""
