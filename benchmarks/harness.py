@@ -47,7 +47,7 @@ def simulated_photos(cache: Path, count: int) -> list[Path]:
         if not folder.exists():
             write_collection(folder.with_suffix(".draft"), _SCENES_A_FOLDER, VIEWS_A_SCENE, first_scene=first_scene)
             folder.with_suffix(".draft").rename(folder)
-        photos += sorted(folder.iterdir())
+        photos += sorted(folder.iterdir(), key=lambda path: path.stem.split("-")[-2:])  # by scene and view
     return photos[:count]
 
 

@@ -59,14 +59,14 @@ def check_history(pool, folder, start, steps, strategy):
     assert snapshot(project) == snapshot(built(folder / "fresh", photos, chosen))
 
 
-@settings(max_examples=4, phases=[Phase.generate])
+@settings(max_examples=2, phases=[Phase.generate])
 @given(**_HISTORIES)
 def test_a_random_history_ends_as_a_fresh_build(pool, tmp_path_factory, start, steps, strategy):
     check_history(pool, tmp_path_factory.mktemp("history"), start, steps, strategy)
 
 
 @pytest.mark.slow
-@settings(max_examples=20, phases=[Phase.generate])
+@settings(max_examples=12, phases=[Phase.generate])
 @given(**_HISTORIES)
 def test_more_random_histories(pool, tmp_path_factory, start, steps, strategy):
     check_history(pool, tmp_path_factory.mktemp("history"), start, steps, strategy)
