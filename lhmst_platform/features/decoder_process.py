@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
@@ -67,7 +66,6 @@ def decode(
     return Decoded(pixels, visible, reply.thumbnail, *reply.size, reply.taken_at, *(reply.position or (None, None)))
 
 
-@cache
 def decoder_fingerprint() -> str:
     """Changes when a file that could not be decoded deserves another try."""
     return f"Pillow {PIL.__version__}, {'with' if find_spec('pillow_heif') else 'without'} HEIC"
