@@ -66,8 +66,11 @@ def time_photo(extractor: Extractor, path: Path) -> float:
 
     decode = partial(extractor.decode, str(path.parent), os.fsencode(path.name), identify())
     image = decode()
-    steps = {"identify": identify, "decode": decode, "features": partial(extractor.features, image)}
-    costs = {name: milliseconds(step) for name, step in steps.items()}
+    costs = {
+        "identify": milliseconds(identify),
+        "decode": milliseconds(decode),
+        "features": milliseconds(partial(extractor.features, image)),
+    }
     shown = ", ".join(f"{name} {cost:.1f} ms" for name, cost in costs.items())
     sizes = f"{path.stat().st_size / 1e3:,.0f} KB, thumbnail {len(image.thumbnail) / 1e3:.0f} KB"
     print(f"{image.width:,} px ({sizes}): {shown}")
