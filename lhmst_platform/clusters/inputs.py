@@ -87,10 +87,10 @@ class ClusterInputs:
         return update_shifts(self._run)
 
     def neighbours(self, kind: str) -> Neighbours:
-        """`kind` is "retrieval", or "embedding", of which there are none without an embedder."""
+        """`kind` is "retrieval", "geometry" for near misses, or "embedding", which is empty without an embedder."""
         import pyarrow.compute as pc
 
-        rows = self._neighbour_rows.filter(pc.match_like(self._neighbour_rows["kind"], kind))
+        rows = self._neighbour_rows.filter(pc.equal(self._neighbour_rows["kind"], kind))
         return Neighbours(self._nodes(rows, "image_id"), self._nodes(rows, "neighbour_id"), column(rows, "similarity"))
 
     @cached_property

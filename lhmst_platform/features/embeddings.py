@@ -69,7 +69,7 @@ def quantise(vectors: np.ndarray) -> np.ndarray:
 def cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """float64 [n, m] for int8 [n, d] and [m, d]. Each value depends on its two vectors alone, and is symmetric."""
     # Every partial sum is an integer that the type holds exactly, so the order in which BLAS adds does not matter.
-    exact = np.float32 if a.shape[1] * 127**2 < 2**24 else np.float64
+    exact: type[np.floating] = np.float32 if a.shape[1] * 127**2 < 2**24 else np.float64
     dots = a.astype(exact) @ b.astype(exact).T
     return dots / np.outer(_lengths(a), _lengths(b))
 

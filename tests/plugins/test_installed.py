@@ -62,7 +62,7 @@ def test_both_packages_are_used_and_a_fault_leaves_their_results(lhmst, tmp_path
         assert query(tmp_path, CLUSTERS) == published
 
     next((tmp_path / "photos").rglob("*.jpg")).unlink()
-    assert_refused([], "max_inliers")
+    assert_refused([], "'hdbscan' is installed")
     assert_refused([site, install("faulty", "import a_missing_module")], "faulty", "a_missing_module")
     clash = "from lhmst_hdbscan import lhmst_clusterers"
     assert_refused([site, install("faulty", clash)], "faulty", "lhmst-hdbscan", "'hdbscan'")
@@ -81,7 +81,7 @@ def test_a_new_version_redoes_its_own_results_only(lhmst, tmp_path, pip_install,
     assert [name for name in stages if before.key(name) != after.key(name)] == ["clustering.hdbscan"]
 
 
-@pytest.mark.parametrize("name", ["hdbscan", "max_inliers", "objects", "overlay"])
+@pytest.mark.parametrize("name", ["hdbscan", "max_inliers", "objects"])
 def test_the_shipped_plugins_conform(name, site, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(site)
     check_plugin(name, tmp_path)

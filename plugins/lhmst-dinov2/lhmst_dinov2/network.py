@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file
 from torch.nn import functional
@@ -34,14 +35,14 @@ class _Block(NamedTuple):
 
 
 class Network:
-    def __init__(self, folder: Path, device: str) -> None:
-        config = json.loads((folder / "config.json").read_bytes())
+    def __init__(self, config_file: Path, weights_file: Path, device: str) -> None:
+        config = json.loads(config_file.read_bytes())
         if config.get("model_type") != "dinov2" or config.get("use_swiglu_ffn"):
-            raise ValueError(f"{folder} does not hold a small, base or large DINOv2 model without registers")
+            raise ValueError(f"{config_file} does not describe a small, base or large DINOv2 model without registers")
         self._device = device
         self._heads, self._patch = config["num_attention_heads"], config["patch_size"]
         self._epsilon = config["layer_norm_eps"]
-        weights = {name: values.float() for name, values in load_file(folder / "model.safetensors", device).items()}
+        weights = {name: values.float() for name, values in load_file(weights_file, device).items()}
         self._patch_projection = _affine(weights, "embeddings.patch_embeddings.projection")
         self._positions = weights["embeddings.position_embeddings"][0]
         self._class_token = weights["embeddings.cls_token"][0] + self._positions[:1]
@@ -83,11 +84,8 @@ def load_network(model: str, device: str) -> Network:
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     folder = Path(model).expanduser()
-    if not folder.is_dir():
-        from huggingface_hub import snapshot_download
-
-        folder = Path(snapshot_download(model, allow_patterns=_FILES))
-    return Network(folder, device)
+    config, weights = (folder / name if folder.is_dir() else Path(hf_hub_download(model, name)) for name in _FILES)
+    return Network(config, weights, device)
 
 
 def prepare(picture: np.ndarray, patch: int) -> np.ndarray:
