@@ -16,7 +16,7 @@ from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_
 from lhmst_platform.features.thumbnails import save_thumbnail
 from lhmst_platform.features.vocabulary import load_vocabulary
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.arrays import among, column, table_of
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import Store
 
@@ -101,17 +101,17 @@ def _add_part(store: Store, image_ids: Sequence[int], features: Features, facts:
 def keep_only(store: Store, live: np.ndarray) -> None:
     """Rewrite the parts that hold an image that is gone, and merge the small ones."""
     rows, reader = store.read(EXTRACTED), FeatureReader.open(store)
-    image_ids, is_live = column(rows, "image_id"), np.isin(column(rows, "image_id"), live)
+    image_ids, is_live = column(rows, "image_id"), among(column(rows, "image_id"), live)
     names, parts = np.unique(column(rows, "part"), return_inverse=True)
     sizes = dict(enumerate(np.bincount(parts[is_live], minlength=len(names)).tolist()))
     groups = groups_to_rewrite(sizes, set(parts[~is_live].tolist()), _PART_IMAGES)
     if not groups:
         return
     replaced = np.concatenate(groups)
-    pieces = [rows.filter(~np.isin(parts, replaced))]
+    pieces = [rows.filter(~among(parts, replaced))]
     with store.transaction():
         for group in groups:
-            if (moved := np.isin(parts, group) & is_live).any():
+            if (moved := among(parts, group) & is_live).any():
                 facts = dict(zip(rows.column_names, rows.filter(moved).columns, strict=True))
                 pieces.append(_add_part(store, image_ids[moved].tolist(), reader.load(image_ids[moved]), facts))
         old = set(names[replaced])

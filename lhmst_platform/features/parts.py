@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from lhmst_platform.features.tables import EXTRACTED, FEATURE_PARTS
 from lhmst_platform.ids import format_id
-from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.arrays import column, distinct
 from lhmst_platform.storage.atomic import replacing
 from lhmst_platform.storage.store import Store, new_part
 
@@ -98,7 +98,7 @@ class FeatureReader(NamedTuple):
 
     def only(self, image_ids: np.ndarray) -> "FeatureReader":
         """A reader that is small enough to be sent with a task."""
-        rows = np.searchsorted(self.image_ids, np.unique(image_ids))
+        rows = np.searchsorted(self.image_ids, distinct(image_ids))
         return FeatureReader(self.folder, *(values[rows] for values in self[1:]))
 
     def sizes_of(self, image_ids: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_
 from lhmst_platform.features.thumbnails import images_with_thumbnails
 from lhmst_platform.run import Run
 from lhmst_platform.settings.features import FeatureSettings
-from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.arrays import among, column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import FILES, IMAGES, UNDECODABLE
 
@@ -35,7 +35,7 @@ def update_features(run: Run) -> None:
     unavailable = _fill(run, paths)
     keep_only(store, live)
     failures = store.read(DECODER_FAILURES)
-    failures = failures.filter(np.isin(column(failures, "image_id"), live))
+    failures = failures.filter(among(column(failures, "image_id"), live))
     waiting = table_of(UNDECODABLE.schema, image_id=list(unavailable), reason=list(unavailable.values()))
     with store.transaction():
         store.write(DECODER_FAILURES, failures, _decoder_key(run))

@@ -17,6 +17,7 @@ from lhmst_platform.features.parts import Features
 from lhmst_platform.features.sift import KINDS
 from lhmst_platform.features.vocabulary import Vocabulary
 from lhmst_platform.kernels import kernel
+from lhmst_platform.storage.arrays import among
 from lhmst_platform.storage.atomic import replacing
 
 SHARD_IMAGES = 4096  # a shard's scores then stay in the processor's first cache
@@ -104,7 +105,7 @@ def merge_shards(shards: Sequence[Shard], live: np.ndarray) -> Shard:
     """One shard with those images of the shards that are live."""
     pieces, taken = [], 0
     for shard in shards:
-        stays = np.isin(shard.image_ids, live)
+        stays = among(shard.image_ids, live)
         kept = stays[shard.images]
         words = np.repeat(np.arange(len(shard.starts) - 1, dtype=np.int32), np.diff(shard.starts))
         images = (taken + stays.cumsum() - 1).astype(np.uint16)[shard.images[kept]]

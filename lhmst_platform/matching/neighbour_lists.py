@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from lhmst_platform.run import Run
 from lhmst_platform.settings.matching import MOST_CANDIDATES
-from lhmst_platform.storage.arrays import column, positions, ranks_within, table_of
+from lhmst_platform.storage.arrays import among, column, distinct, positions, ranks_within, table_of
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import ID
 
@@ -33,8 +33,8 @@ class Similarity(Protocol):
     def bands(self) -> tuple[float, ...]:
         """Their rising lower ends. Less similar images are never listed."""
 
-    def compare(self, queries: np.ndarray, among: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Blocks of image ids that cover the rising ids `among`, each with its float32 [queries, images]."""
+    def compare(self, queries: np.ndarray, members: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of image ids that cover the rising ids `members`, each with its float32 [queries, images]."""
 
 
 class Entries(NamedTuple):
@@ -72,14 +72,14 @@ class NeighbourLists:
         entries, floors = (Entries(*(column(rows, name) for name in Entries._fields)) for rows in stored)
 
         self._floors = self._open_floors(image_ids)
-        was_listed = np.isin(self._floors.image_id, floors.image_id)
-        stays = np.isin(floors.image_id, image_ids)
+        was_listed = among(self._floors.image_id, floors.image_id)
+        stays = among(floors.image_id, image_ids)
         for now, before in zip(self._floors, floors, strict=True):
             now[was_listed] = before[stays]
         self._is_member = was_listed[:: len(self._bands)].copy()
         self._lost_images = not stays.all()
         if self._lost_images:
-            gone = np.unique(floors.image_id[~stays])
+            gone = distinct(floors.image_id[~stays])
             entries = entries.select(
                 (positions(gone, entries.image_id) < 0) & (positions(gone, entries.neighbour_id) < 0)
             )
@@ -94,7 +94,7 @@ class NeighbourLists:
             return
         lengths = np.bincount(self._lists(self._entries), minlength=len(self._floors.image_id))
         is_short = (lengths < MOST_CANDIDATES) & (self._floors.neighbour_id != _ANY_IMAGE)
-        short = np.unique(self._floors.image_id[is_short])
+        short = distinct(self._floors.image_id[is_short])
         self._entries = self._entries.select(positions(short, self._entries.image_id) < 0)
         reset = positions(short, self._floors.image_id) >= 0
         for now, fresh in zip(self._floors, self._open_floors(short), strict=True):
@@ -135,7 +135,7 @@ class NeighbourLists:
         floors = self._floors.select(self._lists(offers))
         is_tied = (offers.similarity == floors.similarity) & (offers.neighbour_id <= floors.neighbour_id)
         offers = offers.select((offers.similarity > floors.similarity) | is_tied)
-        touched = positions(np.unique(offers.image_id), self._entries.image_id) >= 0
+        touched = positions(distinct(offers.image_id), self._entries.image_id) >= 0
         merged = ordered(_joined([self._entries.select(touched), offers]))
         lists = self._lists(merged)
         rank = ranks_within(lists)

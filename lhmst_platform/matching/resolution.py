@@ -8,7 +8,7 @@ from lhmst_platform.matching.retrieval import rank_by_embeddings, rank_by_featur
 from lhmst_platform.matching.rounds import Examined, examine_all
 from lhmst_platform.matching.verdict_book import VerdictBook
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import positions, table_of
+from lhmst_platform.storage.arrays import among, positions, table_of
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import EDGES, NEIGHBOURS, REFUSED_PAIRS
 
@@ -27,7 +27,7 @@ def resolve(run: Run, image_ids: np.ndarray) -> dict[Table, pa.Table]:
     asked_by_a, asked = requests.asker < requests.asked, book.pair(*requests)
     edges = examined.pairs[is_edge]
     return {
-        EDGES: book.edges(edges, np.isin(edges, asked[asked_by_a]), np.isin(edges, asked[~asked_by_a])),
+        EDGES: book.edges(edges, among(edges, asked[asked_by_a]), among(edges, asked[~asked_by_a])),
         REFUSED_PAIRS: book.refusals(examined.pairs[~is_edge]),
         NEIGHBOURS: _weaker_evidence(book, rankings, examined),
     }
@@ -39,7 +39,7 @@ def _weaker_evidence(book: VerdictBook, rankings: dict[str, Ranking], examined: 
     image, neighbour = ends.T.ravel(), ends[:, ::-1].T.ravel()
     order = np.lexsort((neighbour, -evidence, image))
     kinds = {"geometry": (image[order], neighbour[order], evidence[order])}
-    barred = np.union1d(examined.pairs[outcomes.is_barred], book.unlinked)
+    barred = np.sort(np.concatenate([examined.pairs[outcomes.is_barred], book.unlinked]))
     for kind, ranking in rankings.items():
         # An overlay explains the votes of a refused pair, but says nothing against its embeddings.
         against = barred if kind == "retrieval" else np.sort(book.unlinked)

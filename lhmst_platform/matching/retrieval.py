@@ -15,7 +15,7 @@ from lhmst_platform.matching.index import SHARD_IMAGES, Shard, make_queries, mak
 from lhmst_platform.matching.neighbour_lists import NeighbourLists, Ranking, list_tables
 from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import positions
+from lhmst_platform.storage.arrays import among, positions
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import fingerprint, new_part
 
@@ -29,13 +29,16 @@ class FeatureSimilarity(NamedTuple):
     reader: FeatureReader
     vocabulary: Vocabulary
     shards: list[Path]
-    # Below the first, fewer than one pair in twenty verifies. Near-copies reach the last two.
-    bands: tuple[float, ...] = (0.0005, 0.01, 0.03, 0.1, 0.3)
 
-    def compare(self, queries: np.ndarray, among: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    @property
+    def bands(self) -> tuple[float, ...]:
+        # Nine in ten unrelated pairs stay below the first. Near-copies reach the last two.
+        return 0.032 / self.vocabulary.grid.side, 0.01, 0.03, 0.1, 0.3
+
+    def compare(self, queries: np.ndarray, members: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         described = make_queries(self.reader.load(queries), self.vocabulary)
         for shard in map(Shard.open, self.shards):
-            if (positions(among, shard.image_ids) >= 0).any():
+            if (positions(members, shard.image_ids) >= 0).any():
                 yield shard.image_ids.copy(), shard.similarities(described)
 
 
@@ -44,9 +47,9 @@ class EmbeddingSimilarity(NamedTuple):
     vectors: np.ndarray
     bands: tuple[float, ...] = (0.1, 0.9, 0.96)
 
-    def compare(self, queries: np.ndarray, among: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def compare(self, queries: np.ndarray, members: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         described = self.vectors[np.searchsorted(self.image_ids, queries)]
-        for block in np.array_split(among, len(among) // _EMBEDDING_BLOCK + 1):
+        for block in np.array_split(members, len(members) // _EMBEDDING_BLOCK + 1):
             yield block, cosines(described, self.vectors[np.searchsorted(self.image_ids, block)]).astype(np.float32)
 
 
@@ -55,7 +58,7 @@ def update_index(run: Run, image_ids: np.ndarray) -> FeatureSimilarity:
     store, reader, vocabulary = run.store, FeatureReader.open(run.store), load_vocabulary(run)
     if store.key(INDEX_SHARDS) != _index_key(run):
         store.set_parts(INDEX_SHARDS, [], _index_key(run))
-    missing = np.setdiff1d(image_ids, _indexed(store.parts(INDEX_SHARDS)))
+    missing = image_ids[~among(image_ids, _indexed(store.parts(INDEX_SHARDS)))]
     steps = _steps(missing, _NEW_SHARD_IMAGES)
     if steps:
         with run.progress("Indexing", len(missing)) as advance:
@@ -73,7 +76,7 @@ def rank_by_features(run: Run, image_ids: np.ndarray) -> Ranking:
     lists = NeighbourLists(run.store, "retrieval", _index_key(run), similarity, image_ids)
     # In the order of the shards, so that the early steps of a large batch can pass over the later shards.
     indexed = _indexed(similarity.shards)
-    return _completed(run, lists, indexed[np.isin(indexed, lists.newcomers())], "Retrieving")
+    return _completed(run, lists, indexed[among(indexed, lists.newcomers())], "Retrieving")
 
 
 def rank_by_embeddings(run: Run) -> Ranking | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lhmst_platform.matching.neighbour_lists import Ranking
 from lhmst_platform.matching.verdict_book import Outcomes, VerdictBook
-from lhmst_platform.storage.arrays import ranks_within
+from lhmst_platform.storage.arrays import distinct, ranks_within
 
 _FROM_EACH_BAND = 2
 _FROM_EMBEDDINGS = 5
@@ -74,7 +74,7 @@ def _has_few_edges(book: VerdictBook, examined: Examined) -> np.ndarray:
 
 def _examine(book: VerdictBook, pieces: list[Requests], description: str) -> Examined:
     requests = _joined(pieces)
-    pairs = np.unique(book.pair(*requests))
+    pairs = distinct(book.pair(*requests))
     return Examined(requests, pairs, book.examine(pairs, description))
 
 

@@ -19,7 +19,7 @@ from lhmst_platform.matching.verdict_book import reaches_edge
 from lhmst_platform.matching.verification import Verifier, grey_picture
 from lhmst_platform.plugins.registry import Plugins
 from lhmst_platform.settings.file import load_settings
-from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.arrays import among, column
 from lhmst_platform.storage.store import Store
 
 _QUERY = -1  # stands for the photo, where an image id is needed
@@ -44,7 +44,7 @@ class PhotoSearch:
         self._verifier = Verifier(project_dir, FeatureReader.open(store), vocabulary, filters)
         self._shards = [Shard.open(path) for path in store.parts(INDEX_SHARDS)]
         self._image_ids = np.concatenate([np.empty(0, np.int64), *(shard.image_ids for shard in self._shards)])
-        self._is_extracted = np.isin(self._image_ids, self._verifier.reader.image_ids)
+        self._is_extracted = among(self._image_ids, self._verifier.reader.image_ids)
 
     def find(self, photo: Path, limit: int) -> list[PhotoMatch]:
         """The verified matches, most inliers first."""
@@ -65,7 +65,7 @@ class PhotoSearch:
         grey = grey_picture(image.thumbnail)
         pairs = np.stack([np.full(len(candidates), _QUERY), candidates], axis=1)
         verdicts = verifier.judge(pairs, layouts, lambda other: grey if other == _QUERY else verifier.grey(other))
-        aligned = verdicts.pairs.filter(np.isin(candidates, column(verdicts.alignments, "image_b")))
+        aligned = verdicts.pairs.filter(among(candidates, column(verdicts.alignments, "image_b")))
         inliers, distances = column(aligned, "inliers"), column(verdicts.alignments, "distance")
         is_edge = reaches_edge(self._settings, inliers, column(aligned, "evidence"))
         found = zip(

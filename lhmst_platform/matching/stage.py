@@ -9,7 +9,7 @@ from lhmst_platform.features.stage import features_key, image_paths
 from lhmst_platform.features.tables import EXTRACTED
 from lhmst_platform.matching.tables import METHOD
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.arrays import among, column, distinct
 from lhmst_platform.storage.store import fingerprint
 from lhmst_platform.storage.tables import EDGES, IMAGES
 
@@ -46,5 +46,5 @@ def prepare_matches(run: Run, image_ids: Iterable[int]) -> None:
     live = np.intersect1d(column(run.store.read(EXTRACTED), "image_id"), np.fromiter(image_paths(run.store), np.int64))
     requests = first_requests({"retrieval": rank_by_features(run, live)}, run.settings.matching.candidates)
     book = VerdictBook(run, live)
-    is_own = np.isin(live, np.fromiter(image_ids, np.int64))[requests.asker]
-    book.examine(np.unique(book.pair(*requests)[is_own]), "Verifying")
+    is_own = among(live, np.fromiter(image_ids, np.int64))[requests.asker]
+    book.examine(distinct(book.pair(*requests)[is_own]), "Verifying")

@@ -14,7 +14,7 @@ from lhmst_platform.matching.tables import ALIGNMENTS, METHOD, VERDICTS
 from lhmst_platform.matching.verification import Verdicts, Verifier
 from lhmst_platform.run import Run, no_progress
 from lhmst_platform.settings.matching import WEAKEST_EVIDENCE, WEAKEST_INLIERS, MatchingSettings
-from lhmst_platform.storage.arrays import column, positions, table_of
+from lhmst_platform.storage.arrays import among, column, positions, table_of
 from lhmst_platform.storage.store import fingerprint
 from lhmst_platform.storage.tables import EDGES, REFUSED_PAIRS
 
@@ -78,12 +78,12 @@ class VerdictBook:
 
     def examine(self, numbers: np.ndarray, description: str | None) -> Outcomes:
         """Verify those of the pairs that have no verdict yet. Progress is shown if there is a description."""
-        if len(missing := np.setdiff1d(numbers, self._numbers)):
+        if len(missing := numbers[~among(numbers, self._numbers)]):
             self._verify(self.image_ids[self.ends(missing)], description)
         rows = self._stored.pairs.take(_rows(self._numbers, numbers))
         inliers, evidence = column(rows, "inliers"), column(rows, "evidence")
         is_aligned = (inliers >= WEAKEST_INLIERS) & (evidence >= WEAKEST_EVIDENCE)
-        is_barred = _has_reason(rows) | np.isin(numbers, self.unlinked) | is_aligned & self._vetoed(numbers)
+        is_barred = _has_reason(rows) | among(numbers, self.unlinked) | is_aligned & self._vetoed(numbers)
         is_edge = reaches_edge(self._run.settings.matching, inliers, evidence) & ~is_barred
         return Outcomes(evidence, is_edge, is_aligned & ~is_edge & ~is_barred, is_barred)
 
@@ -97,7 +97,7 @@ class VerdictBook:
         rows = self._stored.pairs.take(_rows(self._numbers, numbers))
         inliers, settings = column(rows, "inliers"), self._run.settings.matching
         causes = {
-            _UNLINKED: np.isin(numbers, self.unlinked),
+            _UNLINKED: among(numbers, self.unlinked),
             None: _has_reason(rows),
             _FEW_INLIERS: inliers < settings.min_inliers,
             _LITTLE_EVIDENCE: column(rows, "evidence") < settings.min_evidence,

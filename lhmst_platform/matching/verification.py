@@ -18,7 +18,7 @@ from lhmst_platform.matching.overlap import edge_distances
 from lhmst_platform.matching.tables import ALIGNMENTS, VERDICTS
 from lhmst_platform.plugins.base import EdgeFilter, Match
 from lhmst_platform.settings.matching import WEAKEST_EVIDENCE, WEAKEST_INLIERS
-from lhmst_platform.storage.arrays import table_of
+from lhmst_platform.storage.arrays import distinct, table_of
 
 
 class Verdicts(NamedTuple):
@@ -34,7 +34,7 @@ class Verifier(NamedTuple):
 
     def verify(self, pairs: np.ndarray) -> Verdicts:
         """`pairs` is [n, 2] image ids, the smaller first."""
-        return self.judge(pairs, self.layouts(np.unique(pairs)), cache(self.grey))
+        return self.judge(pairs, self.layouts(distinct(pairs)), cache(self.grey))
 
     def layouts(self, image_ids: np.ndarray) -> dict[int, Layout]:
         features, sizes = self.reader.load(image_ids), self.reader.sizes_of(image_ids).tolist()

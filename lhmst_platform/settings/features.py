@@ -21,5 +21,5 @@ class FeatureSettings(Section):
         description='"builtin", or the name that `lhmst vocabulary train` printed for one of your own.',
     )
     grid_side: GridSide = Field(
-        64, description="Words in each half of the vocabulary's grid. A finer grid searches faster, and finds less."
+        128, description="Words in each half of the vocabulary's grid. A finer grid searches faster, and finds less."
     )

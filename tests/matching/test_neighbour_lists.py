@@ -14,7 +14,7 @@ class Tabled(NamedTuple):
     table: np.ndarray
     bands: tuple = (0.1, 0.7)
 
-    def compare(self, queries, among):
+    def compare(self, queries, members):
         for block in np.array_split(np.arange(IMAGES)[::-1], 3):  # as shards do, with other images and in any order
             yield block, self.table[np.ix_(queries, block)]
 
