@@ -66,17 +66,17 @@ def main() -> None:
             f"{components.max():,} in the largest component; {len(graph.a):,} edges; {len(seeds)} seeds. CPU times."
         )
         batch, batch_time = timed("MST, all pairs, no cache", partial(uncached, city, pool, Mst(), False))
-        full, tree_time = timed("With LH-MST", partial(uncached, city, pool, LimitedHorizonMst(), False))
-        pruned, pruned_time = timed("And pruning", partial(uncached, city, pool, LimitedHorizonMst(), True))
+        pruned, pruned_time = timed("With pruning", partial(uncached, city, pool, Mst(), True))
+        limited, tree_time = timed("And LH-MST", partial(uncached, city, pool, LimitedHorizonMst(), True))
         search, our_time = timed("And caching, which is LH-IS", partial(product, city, pool, seeds.tolist()))
         cover, _ = timed("LH-IS from the default seeds instead", partial(product, city, pool, None))
-    if not full == pruned == search.iconoids:
+    if pruned != batch or search.iconoids != limited:
         raise SystemExit("Pruning or caching changed an iconoid")
     print(
-        f"LH-IS is {batch_time / our_time:.1f}× faster (target 10×): {batch_time / tree_time:.2f}× by the tree, "
-        f"{tree_time / pruned_time:.2f}× by pruning, {pruned_time / our_time:.2f}× by caching"
+        f"LH-IS is {batch_time / our_time:.1f}× faster (target 10×): {batch_time / pruned_time:.2f}× by pruning, "
+        f"{pruned_time / tree_time:.2f}× by the tree, {tree_time / our_time:.2f}× by caching"
     )
-    ours, theirs = set(full.values()), set(batch.values())
+    ours, theirs = set(limited.values()), set(batch.values())
     print(f"{len(ours & theirs)} of its {len(ours)} iconoids are among the batch method's {len(theirs)}")
     print(f"The default rule chose {len(cover.iconoids):,} seeds and grew {len(cover.steps):,} trees")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")

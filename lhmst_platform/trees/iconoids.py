@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from lhmst_platform.trees.steps import Request, Step, Stepper
 
 # Takes the steps that are asked for, wherever it likes, and gives them in order.
 TakeSteps = Callable[[Sequence[Request]], Iterable[Step]]
+
+_FIRST_SEEDS = 4  # for each component
 
 
 class Search(NamedTuple):
@@ -120,15 +123,18 @@ def _resume(stepper: Stepper, paths: _Paths, earlier: Search, intact: dict[int, 
 
 
 def _cover(stepper: Stepper, paths: _Paths, edges: np.ndarray) -> None:
-    """Add seeds, round by round, until each of the edges has an image in some tree."""
+    """Add seeds, round by round, until each of the edges has an image in some tree.
+
+    Each round allows a component twice the seeds of the last. A long burst has many peaks, and any one reaches it all.
+    """
     graph = stepper.graph
     reached = np.zeros(len(graph.image_ids), bool)
     marked: set[int] = set()
-    while True:
+    for doublings in count():
         for root in paths.visited.keys() - marked:
             reached[graph.nodes_of(paths.visited[root].members)] = True
             marked.add(root)
         edges = edges[~(reached[graph.a[edges]] | reached[graph.b[edges]])]
         if not len(edges):
             return
-        paths.follow(graph.image_ids[density_peaks(graph, edges)].tolist())
+        paths.follow(graph.image_ids[density_peaks(graph, edges, _FIRST_SEEDS << doublings)].tolist())

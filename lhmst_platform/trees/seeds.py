@@ -3,14 +3,16 @@
 import numpy as np
 
 from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.storage.arrays import ranks_within
+from lhmst_platform.trees.kruskal import component_leaders
 
 _STEPS = 2**20  # overlaps are whole numbers of these steps, so their sums are exact
 
 
-def density_peaks(graph: MatchingGraph, edges: np.ndarray) -> np.ndarray:
-    """The nodes whose summed overlap over these edges beats each neighbour's there. Ties go to the smaller id.
+def density_peaks(graph: MatchingGraph, edges: np.ndarray, most: int) -> np.ndarray:
+    """Nodes whose summed overlap over these edges beats each neighbour's: the `most` densest of each component.
 
-    Each component of the edges has at least one. A peak is usually a step or two from an iconoid.
+    Ties go to the smaller id, so each component has at least one. A peak is usually a step or two from an iconoid.
     """
     a, b, nodes = graph.a[edges], graph.b[edges], len(graph.image_ids)
     overlap = np.rint((1 - graph.distance[edges]) * _STEPS)
@@ -19,4 +21,7 @@ def density_peaks(graph: MatchingGraph, edges: np.ndarray) -> np.ndarray:
     is_peak = np.zeros(nodes, bool)
     is_peak[np.where(a_wins, a, b)] = True
     is_peak[np.where(a_wins, b, a)] = False
-    return np.flatnonzero(is_peak)
+    peaks = np.flatnonzero(is_peak)
+    components = component_leaders(graph, edges)[peaks]
+    order = np.lexsort((-density[peaks], components))
+    return peaks[order[ranks_within(components[order]) < most]]

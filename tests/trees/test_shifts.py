@@ -13,6 +13,7 @@ from lhmst_platform.settings.trees import TreeSettings
 from lhmst_platform.storage.tables import clustering_table
 from lhmst_platform.trees import stored_search
 from lhmst_platform.trees.iconoids import NO_SEARCH, find_iconoids, shift_path
+from lhmst_platform.trees.seeds import density_peaks
 from lhmst_platform.trees.shifts import update_shifts
 from lhmst_platform.trees.stage import update_forest
 from lhmst_platform.trees.steps import Stepper
@@ -83,6 +84,13 @@ def test_a_burst_takes_one_seed_and_hides_no_pair():
     burst = dict.fromkeys(combinations(range(200), 2), 0.01)
     search = find_iconoids(stepper_on(weighted(202, burst | {(200, 201): 0.8})), None)
     assert search.iconoids == {100: 100, 2100: 2100}
+
+
+def test_a_long_burst_with_many_peaks_takes_few_seeds():
+    rng = np.random.default_rng(0)
+    frames = weighted(300, {(frame, frame + 1): rng.uniform(0, 0.05) for frame in range(299)})
+    assert len(density_peaks(frames, np.arange(299), most=300)) > 50
+    assert len(find_iconoids(stepper_on(frames), None).iconoids) == 4
 
 
 def test_only_touched_trees_grow_again():
