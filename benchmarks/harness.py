@@ -67,10 +67,10 @@ def fill(folder: Path, photos: Iterable[Path]) -> Path:
     return folder
 
 
-def new_project(directory: Path) -> Project:
-    """With the defaults of the core install, even if an embedder is installed."""
+def new_project(directory: Path, embedder: str = "none") -> Project:
+    """With the default settings, but with no embedder unless one is named."""
     directory.mkdir()
-    (directory / "lhmst.toml").write_text('matching.embedder = "none"\n')
+    (directory / "lhmst.toml").write_text(f'matching.embedder = "{embedder}"\n')
     return Project(directory)
 
 
@@ -88,7 +88,7 @@ def workspace(cache: Path) -> Iterator[Path]:
 def timed_sync(project: Project, photos: Path, **process_options: Any) -> Measured:
     command = [LHMST, "sync", str(photos), "--project", str(project.directory), "--json"]
     start = time.perf_counter()
-    with psutil.Popen(command, stdout=subprocess.PIPE, **process_options) as sync, _sampling_memory(sync) as samples:
+    with psutil.Popen(command, stdout=subprocess.PIPE, **process_options) as sync, sampling_memory(sync) as samples:
         printed, _ = sync.communicate()
         seconds = time.perf_counter() - start
     if sync.returncode:
@@ -110,7 +110,7 @@ def bytes_in(folder: Path) -> int:
 
 
 @contextmanager
-def _sampling_memory(process: psutil.Process) -> Iterator[list[int]]:
+def sampling_memory(process: psutil.Process) -> Iterator[list[int]]:
     samples: list[int] = []
     ended = threading.Event()
 

@@ -18,7 +18,7 @@ TRAINING_DESCRIPTORS = 250_000
 MIN_INLIERS = 15
 
 
-def group_photos(photos: Path, workspace: Path) -> Outcome:
+def group_photos(photos: Path, workspace: Path) -> dict[str, Outcome]:
     """Extract, retrieve and verify. Training the vocabulary is left out of the time."""
     pycolmap.logging.minloglevel = 2
     database, vocabulary = workspace / "colmap.db", workspace / "vocabulary.bin"
@@ -47,7 +47,7 @@ def group_photos(photos: Path, workspace: Path) -> Outcome:
     graph = coo_array((np.ones(len(pairs)), tuple(ends)), shape=(max(names) + 1,) * 2)
     components = connected_components(graph, directed=False)[1]
     groups = {name: int(components[image_id]) for image_id, name in names.items()}
-    return Outcome(seconds, groups, [(names[a], names[b]) for a, b in pairs])
+    return {"COLMAP": Outcome(seconds, groups, [(names[a], names[b]) for a, b in pairs])}
 
 
 def _train_vocabulary(database: Path, vocabulary: Path) -> None:

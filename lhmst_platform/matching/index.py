@@ -76,7 +76,7 @@ class Shard(NamedTuple):
         """float32 [queries, images]: about 1 for equal images, and near 0 for unrelated ones."""
         votes = np.zeros((len(queries.norms), len(self.image_ids)), np.int32)
         _vote(queries.offsets, queries.words, queries.codes, self.starts, self.codes, self.images, _VOTES, votes)
-        return (votes / np.outer(queries.norms, self.norms)).astype(np.float32)
+        return np.divide(votes, np.outer(queries.norms.astype("f4"), self.norms.astype("f4")), dtype=np.float32)
 
 
 def make_queries(features: Features, vocabulary: Vocabulary) -> Queries:

@@ -18,7 +18,7 @@ from lhmst_platform.storage.arrays import among, column, distinct, positions, ra
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import ID
 
-_KEPT = MOST_CANDIDATES + 16
+KEPT = MOST_CANDIDATES + 16
 _TASK_QUERIES = 128
 _ANY_IMAGE = np.iinfo(np.int64).max
 
@@ -139,10 +139,10 @@ class NeighbourLists:
         merged = ordered(_joined([self._entries.select(touched), offers]))
         lists = self._lists(merged)
         rank = ranks_within(lists)
-        last = np.flatnonzero(rank == _KEPT) - 1
+        last = np.flatnonzero(rank == KEPT) - 1
         for floor, values in zip(self._floors, merged, strict=True):
             floor[lists[last]] = values[last]
-        entries = _joined([self._entries.select(~touched), merged.select(rank < _KEPT)])
+        entries = _joined([self._entries.select(~touched), merged.select(rank < KEPT)])
         self._entries = entries.select(np.argsort(entries.image_id, kind="stable"))
 
     def _lists(self, entries: Entries) -> np.ndarray:
@@ -158,13 +158,13 @@ class NeighbourLists:
 def nearest(similarity: Similarity, members: np.ndarray, floors: np.ndarray, queries: np.ndarray) -> Entries:
     """The entries that may belong in the queries' lists, and in the lists of the members whose floors they reach."""
     lowest, second = np.array(similarity.bands[:2], np.float32)
-    best = np.full((len(queries), _KEPT + 2), lowest)  # one more for the query itself, and one to show a cut
+    best = np.full((len(queries), KEPT + 2), lowest)  # one more for the query itself, and one to show a cut
     own, reverse = [], []
     for image_ids, scores in similarity.compare(queries, members):
         rows = positions(members, image_ids)
         scores[:, rows < 0] = -np.inf
         best = np.partition(np.hstack([best, np.where(scores < second, scores, lowest)]), -best.shape[1])
-        best = best[:, -(_KEPT + 2) :]
+        best = best[:, -(KEPT + 2) :]
         query, image = np.nonzero(scores >= best[:, :1])
         own.append(Entries(queries[query], image_ids[image], scores[query, image]))
         query, image = np.nonzero(scores >= floors[rows])
