@@ -32,6 +32,12 @@ class MatchingGraph(NamedTuple):
         """The nodes of images that are in the graph."""
         return np.searchsorted(self.image_ids, image_ids).astype(np.int32)
 
+    def connected_nodes(self) -> np.ndarray:
+        """The nodes that have an edge, rising."""
+        has_edge = np.zeros(len(self.image_ids), bool)
+        has_edge[self.a] = has_edge[self.b] = True
+        return np.flatnonzero(has_edge).astype(np.int32)
+
     def with_edges(self, chosen: np.ndarray) -> "MatchingGraph":
         """The same images, and the edges that a mask or rising indices choose."""
         return MatchingGraph(self.image_ids, self.sizes, *(values[chosen] for values in self[2:]))

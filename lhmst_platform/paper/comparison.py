@@ -1,6 +1,5 @@
 """Every installed strategy side by side on a project's matching graph."""
 
-import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.matching.graph import load_graph
@@ -45,6 +44,6 @@ def project_setup(run: Run) -> Setup:
     if run.settings.trees.seeds == "min_hash":
         seeds = min_hash_seeds(run, graph)
     else:
-        connected = np.union1d(graph.a, graph.b)
+        connected = graph.connected_nodes()
         seeds = connected[: min(len(connected) // _CONNECTED_IMAGES_A_SEED + 1, SEEDS)]
     return Setup(graph, graph.image_ids[seeds].tolist(), run.settings.trees, run.workers, run.progress)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lhmst_platform.storage.arrays import distinct
 from lhmst_platform.trees.iconoids import Search
 from lhmst_platform.trees.steps import Step, Stepper
 
@@ -26,7 +27,8 @@ class Measures(NamedTuple):
 
 def edit_distances(distances: np.ndarray, edges: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """For each of THRESHOLDS: half the number of edges up to that distance that only one of two forests has."""
-    return np.searchsorted(np.sort(distances[np.setxor1d(edges, reference)]), THRESHOLDS, side="right") / 2
+    differing = np.setxor1d(edges, reference, assume_unique=True)
+    return np.searchsorted(np.sort(distances[differing]), THRESHOLDS, side="right") / 2
 
 
 def best_ranks(stepper: Stepper, reference: Search) -> dict[int, int]:
@@ -55,5 +57,5 @@ def measure(search: Search, reference_ranks: dict[int, int], earlier_steps: Iter
         stuck_seeds=sum(seed == iconoid for seed, iconoid in search.iconoids.items()),
         mean_rank=sum(others) / max(len(others), 1),
         mean_support=sum(len(search.steps[medoid].members) for medoid in medoids) / max(len(medoids), 1),
-        images_explored=len(np.unique(np.concatenate(explored))) if explored else 0,
+        images_explored=len(distinct(np.concatenate(explored))) if explored else 0,
     )

@@ -52,9 +52,7 @@ class Grower:
 
     def forest(self) -> Tree:
         """With no horizon, from roots in id order. Images without an edge are left out."""
-        available = np.zeros(len(self.graph.image_ids), bool)
-        available[self.graph.a] = available[self.graph.b] = True
-        roots = np.flatnonzero(available).astype(np.int32)
+        roots, available = self.graph.connected_nodes(), np.ones(len(self.graph.image_ids), bool)
         priority = Priority.EDGE_COST if self.priority == Priority.PATH_OVERLAP else self.priority
         return self._grow(self._spanning, priority, _NO_HORIZON, roots, available)
 

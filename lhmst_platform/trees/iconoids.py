@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lhmst_platform.storage.arrays import among
 from lhmst_platform.trees.seeds import density_peaks
 from lhmst_platform.trees.steps import Request, Step, Stepper
 
@@ -113,13 +114,13 @@ def _live(earlier_ids: Iterable[int], image_ids: np.ndarray) -> list[int]:
 def _resume(stepper: Stepper, paths: _Paths, earlier: Search, intact: dict[int, Step]) -> np.ndarray:
     """Extend the trees of the earlier iconoids, and restart their seeds there. Marks the broken trees' nodes."""
     image_ids, iconoids = stepper.graph.image_ids, set(earlier.iconoids.values())
-    is_new = ~np.isin(image_ids, earlier.image_ids)
+    is_new = ~among(image_ids, earlier.image_ids)
     for root in iconoids & intact.keys():
         paths.current[root] = stepper.extended(intact[root], is_new)
         paths.counters["trees_extended"] += 1
     paths.resumed = {seed: root for seed, root in earlier.iconoids.items() if root in intact}
     broken = [earlier.steps[root].members for root in iconoids - intact.keys()]
-    return np.isin(image_ids, np.concatenate(broken) if broken else [])
+    return among(image_ids, np.concatenate([image_ids[:0], *broken]))
 
 
 def _cover(stepper: Stepper, paths: _Paths, edges: np.ndarray) -> None:

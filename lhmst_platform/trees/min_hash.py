@@ -8,7 +8,7 @@ from lhmst_platform.features.stage import features_key
 from lhmst_platform.kernels import kernel
 from lhmst_platform.matching.graph import MatchingGraph, scrambled
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.arrays import among, column, table_of
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import ID
 from lhmst_platform.trees.kruskal import component_leaders
@@ -26,14 +26,14 @@ _IMAGES_A_TASK = 256
 
 def min_hash_seeds(run: Run, graph: MatchingGraph) -> np.ndarray:
     """Only the images that have an edge are sketched, each of them once."""
-    nodes = np.union1d(graph.a, graph.b)
+    nodes = graph.connected_nodes()
     image_ids, key = graph.image_ids[nodes], features_key(run.settings.features)
     sketches = np.full((len(graph.image_ids), SKETCHES), -1)
     if run.store.key(_SKETCH_TABLE.name) == key:
         stored = run.store.read(_SKETCH_TABLE)
         known, rows, _ = np.intersect1d(column(stored, "image_id"), image_ids, return_indices=True)
         sketches[graph.nodes_of(known)] = column(stored, "sketches")[rows]
-        missing = np.setdiff1d(image_ids, known)
+        missing = image_ids[~among(image_ids, known)]
     else:
         missing = image_ids
     reader = FeatureReader.open(run.store)

@@ -63,7 +63,7 @@ def _seeds(run: Run, graph: MatchingGraph) -> list[int] | None:
         from lhmst_platform.trees.min_hash import min_hash_seeds
 
         return graph.image_ids[min_hash_seeds(run, graph)].tolist()
-    return graph.image_ids[np.union1d(graph.a, graph.b)].tolist() if run.settings.trees.seeds == "all" else None
+    return graph.image_ids[graph.connected_nodes()].tolist() if run.settings.trees.seeds == "all" else None
 
 
 def _spread(run: Run, source: _Source, requests: Sequence[Request]) -> Iterator[Step]:
