@@ -10,7 +10,8 @@ from lhmst_platform.kernels import kernel, subkernel
 
 # The rows of the matrix of matches. Positions are from the image's centre, in units of the square root of its area.
 # A match's own similarity multiplies a's positions by the complex number REAL + i IMAGINARY.
-A_X, A_Y, B_X, B_Y, REAL, IMAGINARY, WEIGHT = range(7)
+# Its DISTINCTNESS is how much nearer its descriptor is than the runner-up, from 0 to 1.
+A_X, A_Y, B_X, B_Y, REAL, IMAGINARY, DISTINCTNESS = range(7)
 
 _TOLERANCE = 0.012
 _SEEDS = 120
@@ -22,15 +23,15 @@ _SHAPE_TOLERANCE = 0.45  # on a match's own zoom and rotation, as a share of the
 _PRIOR = np.array([1e-3, 1e-3, 1e-6, 1e-3, 1e-3, 1e-6, 1e-3, 1e-3])
 
 
-def fit_homography(matches: np.ndarray, trusted: int) -> tuple[np.ndarray, np.ndarray]:
-    """The homography [3, 3], and which matches agree with it.
+def fit_homography(matches: np.ndarray, trusted: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The homography [3, 3], and each match's error, which is under 1 if it agrees.
 
-    `matches` is float32 [7, n], best first. Only the first `trusted` take part in the search.
+    `matches` is float32, with `count` columns in use, best first. Only the first `trusted` take part in the search.
     """
-    support, errors = np.zeros(min(trusted, _SEEDS), np.float32), np.empty(matches.shape[1], np.float32)
+    support, errors = np.zeros(min(trusted, _SEEDS), np.float32), np.empty(count, np.float32)
     models = np.zeros((3, 9))
     _search(matches, trusted, support, errors, models, np.empty((8, 9)), np.empty((2, 9)))
-    return models[2].reshape(3, 3), errors < 1
+    return models[2].reshape(3, 3), errors
 
 
 @subkernel
@@ -57,7 +58,7 @@ def _measure(matches: np.ndarray, count: int, model: np.ndarray, seed: int, slac
     total = 0
     for match in range(count):
         # Whole numbers, because only their sum may be vectorised.
-        total += np.int32(matches[WEIGHT, match] * np.float32(16)) * (errors[match] < one)
+        total += (16 + np.int32(matches[DISTINCTNESS, match] * np.float32(64))) * (errors[match] < one)
     return total / 16
 
 
@@ -73,7 +74,8 @@ def _refit(
         terms[0, row] = terms[1, row] = 0
     for match in range(count):
         if errors[match] < 1:
-            x, y, weight = matches[A_X, match], matches[A_Y, match], matches[WEIGHT, match] / (1 + 8 * errors[match])
+            x, y = matches[A_X, match], matches[A_Y, match]
+            weight = (1 + 4 * matches[DISTINCTNESS, match]) / (1 + 8 * errors[match])
             for axis in range(2):
                 target, term = matches[B_X + axis, match], terms[axis]
                 term[3 * axis], term[3 * axis + 1], term[3 * axis + 2] = x, y, 1
@@ -134,8 +136,8 @@ def _search(
                 support[other] = 0
         if score > best:
             best = score
-            _measure(matches, matches.shape[1], models[1], seed, 0.0, errors)
-            _refit(matches, matches.shape[1], errors, models, system, terms)
+            _measure(matches, len(errors), models[1], seed, 0.0, errors)
+            _refit(matches, len(errors), errors, models, system, terms)
             for entry in range(9):
                 models[2, entry] = models[1, entry]
-    _measure(matches, matches.shape[1], models[2], seed, 0.0, errors)
+    _measure(matches, len(errors), models[2], seed, 0.0, errors)

@@ -6,6 +6,7 @@ from lhmst_platform.plugins.base import EdgeFilter, Match
 
 _MARGIN = 1 / 6  # of the width and the height
 _BAR = 1 / 8
+_ANCHORED_TOLERANCE = 0.04
 _PASTED_TOLERANCE = 0.003  # of the root of the area
 _LOOSE_TOLERANCE = 0.006
 _WINDOW = 9
@@ -15,8 +16,8 @@ _LEAST_AGREEMENT = 0.2
 class OverlayFilter(EdgeFilter):
     """Refuses a pair that shares only something laid over both photos.
 
-    An overlay is pasted, so its points differ by scale and shift alone, or else it lies along a side. Duplicates and
-    shots from a fixed camera look the same in that respect, but their interiors agree as well.
+    An overlay's points differ by scale and shift alone, or keep their place in the frame, or lie along a side. That
+    is true of duplicates and of shots from a fixed camera too, but there the interiors agree as well.
     """
 
     name = "overlay"
@@ -28,10 +29,13 @@ class OverlayFilter(EdgeFilter):
 
 
 def _is_suspect(match: Match) -> bool:
-    errors = _pasting_errors(match)
+    a, b, errors = match.points_a / match.size_a, match.points_b / match.size_b, _pasting_errors(match)
     if (errors < _PASTED_TOLERANCE).mean() > 0.5:
         return True
-    a, b = match.points_a / match.size_a, match.points_b / match.size_b
+    # Labels that keep their places in frames of different shapes move apart. In frames of one shape they are pasted.
+    stretch = match.size_a[0] * match.size_b[1] / (match.size_a[1] * match.size_b[0])
+    if not 0.95 < stretch < 1.05 and (abs(a - b) < _ANCHORED_TOLERANCE).all(axis=1).mean() > 0.5:
+        return True
     from_sides = np.array([np.hstack([a, 1 - a]), np.hstack([b, 1 - b])])  # [image, point, side]
     is_bar = ((from_sides < _BAR).mean(axis=1).max(axis=1) > 0.75).all()
     # A frame's corners move apart with the photo's shape, so in the margins it is enough that some points are pasted.

@@ -13,7 +13,7 @@ from lhmst_platform.errors import LhmstError
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.features.vocabulary import Vocabulary
-from lhmst_platform.matching.alignment import Alignment, Layout, align, lay_out
+from lhmst_platform.matching.alignment import Layout, align, lay_out
 from lhmst_platform.matching.overlap import edge_distances
 from lhmst_platform.matching.tables import ALIGNMENTS, VERDICTS
 from lhmst_platform.plugins.base import EdgeFilter, Match
@@ -49,20 +49,22 @@ class Verifier(NamedTuple):
     def judge(self, pairs: np.ndarray, layouts: dict[int, Layout], grey: Callable[[int], np.ndarray]) -> Verdicts:
         inliers, evidence = np.zeros(len(pairs), np.int32), np.zeros(len(pairs), np.float32)
         reasons: list[str | None] = [None] * len(pairs)
-        passed: dict[int, Alignment] = {}
+        passed: dict[int, Match] = {}
         for row, (a, b) in enumerate(pairs.tolist()):
             alignment = align(layouts[a], layouts[b])
-            inliers[row], evidence[row] = len(alignment.points_a), alignment.evidence
+            inliers[row], evidence[row] = alignment.inliers.shape[1], alignment.evidence
             if inliers[row] >= WEAKEST_INLIERS and evidence[row] >= WEAKEST_EVIDENCE:
-                reasons[row] = self._refusal(Match(*alignment[:3], layouts[a].size, layouts[b].size, grey(a), grey(b)))
+                points = alignment.in_pixels(layouts[a], layouts[b])
+                match = Match(*points, layouts[a].size, layouts[b].size, grey(a), grey(b))
+                reasons[row] = self._refusal(match)
                 if reasons[row] is None:
-                    passed[row] = alignment
+                    passed[row] = match
 
         rows = np.fromiter(passed, np.intp)
-        homographies = np.reshape([alignment.homography for alignment in passed.values()], (-1, 9))
-        boxes_a = np.reshape([_box(alignment.points_a) for alignment in passed.values()], (-1, 4))
-        boxes_b = np.reshape([_box(alignment.points_b) for alignment in passed.values()], (-1, 4))
-        sizes = np.reshape([layouts[image_id].size for image_id in pairs[rows].ravel().tolist()], (-1, 2, 2))
+        homographies = np.reshape([match.homography for match in passed.values()], (-1, 9))
+        boxes_a = np.reshape([_box(match.points_a) for match in passed.values()], (-1, 4))
+        boxes_b = np.reshape([_box(match.points_b) for match in passed.values()], (-1, 4))
+        sizes = np.reshape([(match.size_a, match.size_b) for match in passed.values()], (-1, 2, 2))
         distances = edge_distances(homographies, boxes_a, boxes_b, sizes[:, 0], sizes[:, 1])
         for row in rows[np.isnan(distances)]:
             reasons[row] = "the homography mirrors or folds the matched region"

@@ -289,6 +289,5 @@ def test_the_sample_formats_are_all_read_and_copies_join(samples, sample_project
     assert len({object_of(name, samples, sample_project) for name in pictures} - {None}) == len(pictures)
 
 
-@pytest.mark.xfail(strict=True, reason="the overlay filter misses labels that sit at other places in each photo")
 def test_printed_labels_do_not_join_two_sample_photos(samples, sample_project):
     assert object_of("landscape", samples, sample_project) != object_of("portrait", samples, sample_project)
