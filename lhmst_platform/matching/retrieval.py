@@ -15,6 +15,7 @@ from lhmst_platform.matching.index import SHARD_IMAGES, Shard, make_queries, mak
 from lhmst_platform.matching.neighbour_lists import NeighbourLists, Ranking, list_tables
 from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
 from lhmst_platform.run import Run
+from lhmst_platform.settings import Settings
 from lhmst_platform.storage.arrays import among, positions
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import fingerprint, new_part
@@ -56,15 +57,15 @@ class EmbeddingSimilarity(NamedTuple):
 def update_index(run: Run, image_ids: np.ndarray) -> FeatureSimilarity:
     """Make the index hold just these extracted images."""
     store, reader, vocabulary = run.store, FeatureReader.open(run.store), load_vocabulary(run)
-    if store.key(INDEX_SHARDS) != _index_key(run):
-        store.set_parts(INDEX_SHARDS, [], _index_key(run))
+    if store.key(INDEX_SHARDS) != index_key(run.settings):
+        store.set_parts(INDEX_SHARDS, [], index_key(run.settings))
     missing = image_ids[~among(image_ids, _indexed(store.parts(INDEX_SHARDS)))]
     steps = _steps(missing, _NEW_SHARD_IMAGES)
     if steps:
         with run.progress("Indexing", len(missing)) as advance:
             build = partial(_build_shard, store.directory, vocabulary)
             for step, shard in zip(steps, run.map(build, map(reader.only, steps)), strict=True):
-                store.set_parts(INDEX_SHARDS, [*store.parts(INDEX_SHARDS), shard], _index_key(run))
+                store.set_parts(INDEX_SHARDS, [*store.parts(INDEX_SHARDS), shard], index_key(run.settings))
                 run.counters["images_indexed"] += len(step)
                 advance(len(step))
     _compact(run, image_ids)
@@ -73,7 +74,7 @@ def update_index(run: Run, image_ids: np.ndarray) -> FeatureSimilarity:
 
 def rank_by_features(run: Run, image_ids: np.ndarray) -> Ranking:
     similarity = update_index(run, image_ids)
-    lists = NeighbourLists(run.store, "retrieval", _index_key(run), similarity, image_ids)
+    lists = NeighbourLists(run.store, "retrieval", index_key(run.settings), similarity, image_ids)
     # In the order of the shards, so that the early steps of a large batch can pass over the later shards.
     indexed = _indexed(similarity.shards)
     return _completed(run, lists, indexed[among(indexed, lists.newcomers())], "Retrieving")
@@ -109,7 +110,7 @@ def _compact(run: Run, live: np.ndarray) -> None:
     groups = groups_to_rewrite(sizes, {path for path, flags in is_live.items() if not flags.all()}, SHARD_IMAGES)
     for group, merged in zip(groups, run.map(partial(_merge, run.store.directory, live), groups), strict=True):
         kept = [path for path in run.store.parts(INDEX_SHARDS) if path not in group]
-        run.store.set_parts(INDEX_SHARDS, [*kept, merged] if merged else kept, _index_key(run))
+        run.store.set_parts(INDEX_SHARDS, [*kept, merged] if merged else kept, index_key(run.settings))
 
 
 def _build_shard(store_dir: Path, vocabulary: Vocabulary, reader: FeatureReader) -> Path:
@@ -136,5 +137,5 @@ def _indexed(shards: list[Path]) -> np.ndarray:
     return np.concatenate([np.empty(0, np.int64), *(Shard.open(path).image_ids.copy() for path in shards)])
 
 
-def _index_key(run: Run) -> str:
-    return fingerprint(METHOD, features_key(run.settings.features))
+def index_key(settings: Settings) -> str:
+    return fingerprint(METHOD, features_key(settings.features))

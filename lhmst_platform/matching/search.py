@@ -14,6 +14,7 @@ from lhmst_platform.features.tables import EXTRACTED
 from lhmst_platform.features.vocabulary import vocabulary_of
 from lhmst_platform.matching.alignment import lay_out
 from lhmst_platform.matching.index import Shard, make_queries
+from lhmst_platform.matching.retrieval import index_key
 from lhmst_platform.matching.tables import INDEX_SHARDS
 from lhmst_platform.matching.verdict_book import reaches_edge
 from lhmst_platform.matching.verification import Verifier, grey_picture
@@ -36,8 +37,10 @@ class PhotoSearch:
 
     def __init__(self, project_dir: Path) -> None:
         settings, store = load_settings(project_dir), Store(project_dir / "store")
-        if store.key(EXTRACTED.name) != features_key(settings.features):
-            raise InputError("The [features] settings have changed since the last sync. Run `lhmst sync` first.")
+        if store.key(EXTRACTED.name) != features_key(settings.features) or store.key(INDEX_SHARDS) != index_key(
+            settings
+        ):
+            raise InputError("The index is not that of these settings and this version. Run `lhmst sync` first.")
         vocabulary, plugins = vocabulary_of(project_dir, settings.features), Plugins(settings)
         filters = [plugins.edge_filter(name) for name in settings.matching.edge_filters]
         self._settings, self._extractor = settings.matching, Extractor(settings.features, vocabulary)
