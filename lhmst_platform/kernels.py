@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Threads run kernels side by side, so none holds the GIL. The numpy error model keeps zero checks out of divisions.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: _Function) -> _Function:
@@ -18,4 +19,9 @@ def kernel(function: _Function) -> _Function:
 
 def subkernel(function: _Function) -> _Function:
     """For a function that only kernels call. Leaving out its Python wrapper shortens the first run."""
-    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(_Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+
+
+def intrinsic(generator: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that writes LLVM code. Kernels call it without its first argument, which mypy cannot know."""
+    return numba.extending.intrinsic(generator)

@@ -111,7 +111,7 @@ def keep_only(store: Store, live: np.ndarray) -> None:
     pieces = [rows.filter(~among(parts, replaced))]
     with store.transaction():
         for group in groups:
-            if (moved := among(parts, group) & is_live).any():
+            if (moved := among(parts, np.array(group)) & is_live).any():
                 facts = dict(zip(rows.column_names, rows.filter(moved).columns, strict=True))
                 pieces.append(_add_part(store, image_ids[moved].tolist(), reader.load(image_ids[moved]), facts))
         old = set(names[replaced])

@@ -22,7 +22,7 @@ from lhmst_platform.storage.atomic import replacing
 from lhmst_platform.storage.store import Store, new_part
 
 _DESCRIPTOR_BYTES = 32
-_COLUMNS = {
+_COLUMNS: dict[str, tuple[pa.DataType, np.dtype]] = {
     "x": (pa.float32(), np.dtype("<f4")),
     "y": (pa.float32(), np.dtype("<f4")),
     "size": (pa.float16(), np.dtype("<f2")),

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -82,7 +83,7 @@ def _learn(samples: Iterable[np.ndarray]) -> bytes:
     grids = [train_grid(vectors, side, DIMENSIONS, rng) for side in sides]
 
     file = io.BytesIO()
-    words = {f"words_{grid.side}": grid.words.astype(np.float16) for grid in grids}
+    words: dict[str, Any] = {f"words_{grid.side}": grid.words.astype(np.float16) for grid in grids}
     np.savez(
         file, mean=mean, projection=projection, grid_mean=grids[0].mean, grid_projection=grids[0].projection, **words
     )

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from lhmst_platform.kernels import kernel
+from lhmst_platform.kernels import intrinsic, kernel
 
 _BYTES = 32  # of a stored descriptor, with two coordinates in each
 _ROWS, _COLUMNS, _LANES = 4, 32, 16  # the block of products that fits the vector registers

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from lhmst_platform.features.parts import Features
 from lhmst_platform.features.sift import KINDS
 from lhmst_platform.features.vocabulary import Vocabulary
-from lhmst_platform.kernels import kernel
+from lhmst_platform.kernels import intrinsic, kernel
 from lhmst_platform.storage.arrays import among
 from lhmst_platform.storage.atomic import replacing
 

@@ -116,7 +116,7 @@ class VerdictBook:
         ids, vectors = self._embeddings
         ends = positions(ids, self.image_ids)[self.ends(numbers)]
         is_known = (ends >= 0).all(axis=1)
-        is_known[is_known] = vectors.any(axis=1)[ends[is_known]].all(axis=1)
+        is_known[is_known] = np.count_nonzero(vectors, axis=1)[ends[is_known]].all(axis=1)
         pieces = np.array_split(ends[is_known], len(ends) // 65_536 + 1)
         cosines = np.concatenate([paired_cosines(vectors[piece[:, 0]], vectors[piece[:, 1]]) for piece in pieces])
         is_known[is_known] = cosines < self._embedder.veto_below

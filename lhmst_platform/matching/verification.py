@@ -39,8 +39,8 @@ class Verifier(NamedTuple):
     def layouts(self, image_ids: np.ndarray) -> dict[int, Layout]:
         features, sizes = self.reader.load(image_ids), self.reader.sizes_of(image_ids).tolist()
         return {
-            image_id: lay_out(features.of(row), *sizes[row], self.vocabulary)
-            for row, image_id in enumerate(image_ids.tolist())
+            image_id: lay_out(features.of(row), width, height, self.vocabulary)
+            for row, (image_id, (width, height)) in enumerate(zip(image_ids.tolist(), sizes, strict=True))
         }
 
     def grey(self, image_id: int) -> np.ndarray:
