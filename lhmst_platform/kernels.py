@@ -10,6 +10,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Threads run kernels side by side, so none holds the GIL. The numpy error model keeps zero checks out of divisions.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SUBKERNEL_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
 def kernel(function: _Function) -> _Function:
@@ -19,7 +20,7 @@ def kernel(function: _Function) -> _Function:
 
 def subkernel(function: _Function) -> _Function:
     """For a function that only kernels call. Leaving out its Python wrapper shortens the first run."""
-    return cast(_Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+    return cast(_Function, numba.njit(**_SUBKERNEL_OPTIONS)(function))
 
 
 def intrinsic(generator: Callable[..., Any]) -> Callable[..., Any]:
