@@ -18,7 +18,7 @@ from lhmst_platform import corrections
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.collection.roots import absolute_root, is_remote
 from lhmst_platform.collection.stage import check_root, photo_root, record_batch
-from lhmst_platform.errors import InputError
+from lhmst_platform.errors import InputError, RefusedError
 from lhmst_platform.execution.environment import record_environment
 from lhmst_platform.execution.lock import holding_lock, lock_holder
 from lhmst_platform.execution.threads import thread_workers
@@ -112,7 +112,13 @@ class Project:
 
     def store(self) -> Store:
         """The store as it is now, for reading without the lock."""
-        return Store(self.directory / "store")
+        try:
+            return Store(self.directory / "store")
+        except ValueError as error:
+            raise RefusedError(
+                f"{self.directory / 'store/manifest.json'} is damaged: {error}. Restore the project from a backup, or "
+                "delete its folder `store` and sync again, which keeps the settings and corrections."
+            ) from error
 
     def holder(self) -> str | None:
         """A description of the run that holds the project, or None."""

@@ -54,7 +54,7 @@ def plugins(directory: Directory = DEFAULT_PROJECT, as_json: Json = False) -> No
     show(listed, "\n".join([*lines, "", "* selected by the settings"]), as_json)
 
 
-def metrics_table(metrics: dict[str, dict[str, float]]) -> str:
+def metrics_table(metrics: dict[str, dict[str, float]], title: str = "metric") -> str:
     names = dict.fromkeys(name for values in metrics.values() for name in values)
     rows = [[name, *(round(own[name], 4) if name in own else None for own in metrics.values())] for name in names]
-    return table(["metric", *metrics], rows)
+    return table([title, *metrics], rows)

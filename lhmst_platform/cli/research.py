@@ -32,7 +32,9 @@ def grow(
         f"Iconoid {growth.iconoid} with {count(len(growth.members), 'image')}, after "
         f"{count(len(growth.path) - 1, 'shift')} from {growth.seed}",
         f"Retrievals:    {growth.retrievals:,}, against {growth.images:,} for matching everything",
-        f"Verifications: {growth.verifications:,}, against about {growth.verifications_for_everything:,}",
+        f"Verifications: {growth.verifications:,}, against about {growth.verifications_for_everything:,}"
+        if growth.verifications
+        else "Verifications: none that were not stored already",
     ]
     show(growth, "\n".join(lines), as_json)
 
@@ -47,7 +49,12 @@ def compare(
 ) -> None:
     """Measure the tree strategies side by side."""
     comparison = project_in(directory, workers, scheduler, wait).compare_strategies()
-    show(comparison, metrics_table(comparison.metrics), as_json, comparison.notices)
+    by_clusterer: dict[str, dict[str, dict[str, float]]] = {}
+    for name, values in comparison.metrics.items():
+        clusterer, _, strategy = name.partition("/")
+        by_clusterer.setdefault(clusterer, {})[strategy] = values
+    tables = [metrics_table(metrics, clusterer) for clusterer, metrics in by_clusterer.items()]
+    show(comparison, "\n\n".join(tables), as_json, comparison.notices)
 
 
 @app.command()

@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import pytest
 from benchmarks.harness import LHMST
 from benchmarks.snapshot import snapshot
 from lhmst_platform import Project
-from lhmst_platform.errors import LhmstError
+from lhmst_platform.errors import LhmstError, RefusedError
 from tests.end_to_end.support import copy_of, lhmst
 
 STAGES = [
@@ -135,6 +136,17 @@ def test_two_first_syncs_at_once_do_the_work_once(changed, tmp_path):
     assert [sync.wait(300) for sync in syncs] == [0, 0]
     assert snapshot(project) == expected
     assert project.sql("SELECT batch, images_extracted FROM runs").rows == [(1, 22)]
+
+
+def test_a_damaged_store_is_refused_with_advice_that_works(project):
+    project.name("IMG_0001.jpg", "Hall")
+    before = snapshot(project)
+    (project.directory / "store/manifest.json").write_text("{")
+    with pytest.raises(RefusedError, match="delete its folder `store`"):
+        project.sync("photos")
+    shutil.rmtree(project.directory / "store")
+    project.sync("photos")
+    assert snapshot(project) == before
 
 
 def test_an_open_connection_does_not_block_a_sync(project, changed):
