@@ -13,7 +13,8 @@ from lhmst_platform.features.decoded import THUMBNAIL_SIDE, Answer, Eighth, jpeg
 _BACKGROUND = (128, 128, 128)
 
 _BAND_PIXELS = 4_000_000
-_THUMBNAIL_QUALITY = 60
+_THUMBNAIL_QUALITIES = 60, 40, 28
+_THUMBNAIL_BYTES = 16_000  # a busy picture hides a lower quality, and would otherwise take twice its share of the disk
 
 
 def decode_image(image: Image.Image, max_side: int, colour: bool, eighth: Eighth | None) -> Answer:
@@ -106,7 +107,10 @@ def _fitted(picture: Image.Image, side: int, reducing_gap: float | None) -> Imag
 
 
 def _as_jpeg(thumbnail: Image.Image) -> bytes:
-    file = io.BytesIO()
-    # Pillow would copy the photo's JPEG comment, which may be larger than the thumbnail.
-    thumbnail.convert("RGB").save(file, "JPEG", quality=_THUMBNAIL_QUALITY, comment=b"")
+    for quality in _THUMBNAIL_QUALITIES:
+        file = io.BytesIO()
+        # Pillow would copy the photo's JPEG comment, which may be larger than the thumbnail.
+        thumbnail.convert("RGB").save(file, "JPEG", quality=quality, comment=b"")
+        if file.tell() <= _THUMBNAIL_BYTES:
+            break
     return file.getvalue()
