@@ -25,23 +25,23 @@ def features_key(settings: FeatureSettings) -> str:
 
 def update_features(run: Run) -> None:
     store = run.store
-    key = fingerprint(features_key(run.settings.features), _decoder_key(run), store.version(FILES.name))
-    if store.key(IMAGES.name) == key and images_with_thumbnails(run.directory) >= _ids(store, IMAGES):
+    if store.key(IMAGES.name) == _images_key(run) and images_with_thumbnails(run.directory) >= _ids(store, IMAGES):
         return
     from lhmst_platform.features.cache import keep_only
 
     paths = image_paths(store)
     live = np.fromiter(paths, np.int64)
     unavailable = _fill(run, paths)
-    keep_only(store, live)
     failures = store.read(DECODER_FAILURES)
     failures = failures.filter(among(column(failures, "image_id"), live))
     waiting = table_of(UNDECODABLE.schema, image_id=list(unavailable), reason=list(unavailable.values()))
+    undecodable = pa.concat_tables([failures, waiting]).sort_by("image_id")
+    keep_only(store, live[~among(live, column(undecodable, "image_id"))])
     with store.transaction():
         store.write(DECODER_FAILURES, failures, _decoder_key(run))
-        store.write(UNDECODABLE, pa.concat_tables([failures, waiting]).sort_by("image_id"))
+        store.write(UNDECODABLE, undecodable)
         # Without a key, the next run tries the unavailable files again.
-        store.write(IMAGES, store.read(EXTRACTED).sort_by("image_id"), "" if unavailable else key)
+        store.write(IMAGES, store.read(EXTRACTED).sort_by("image_id"), "" if unavailable else _images_key(run))
 
 
 def extract_features(run: Run, image_ids: Iterable[int]) -> None:
@@ -69,11 +69,24 @@ def _fill(run: Run, paths: dict[int, bytes]) -> dict[int, str]:
             store.drop([FEATURE_PARTS, IMAGES.name])
         if store.key(DECODER_FAILURES.name) != _decoder_key(run):
             store.set_parts(DECODER_FAILURES.name, [], _decoder_key(run))
-    extracted = _ids(store, EXTRACTED)
+    extracted = _extracted_within_limit(run)
     done = (extracted & images_with_thumbnails(run.directory)) | _ids(store, DECODER_FAILURES)
     missing = {image_id: path for image_id, path in paths.items() if image_id not in done}
     unavailable = extract(run, missing, thumbnail_only=extracted) if missing else {}
     return {image_id: reason for image_id, reason in unavailable.items() if image_id not in extracted}
+
+
+def _extracted_within_limit(run: Run) -> set[int]:
+    """An image above a lowered limit goes to the decoder again, which refuses it as it would in a new project."""
+    rows = run.store.read(EXTRACTED)
+    megapixels = column(rows, "width").astype(np.int64) * column(rows, "height") / 1e6
+    return set(column(rows, "image_id")[megapixels <= run.settings.features.max_megapixels].tolist())
+
+
+def _images_key(run: Run) -> str:
+    """It covers the cache, which a killed run may have changed for files that have since been put back as they were."""
+    versions = run.store.version(FILES.name, EXTRACTED.name)
+    return fingerprint(features_key(run.settings.features), _decoder_key(run), versions)
 
 
 def _decoder_key(run: Run) -> str:

@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from lhmst_platform import Project
+from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import InputError
 from lhmst_platform.features.parts import FeatureReader, Features, write_part
+from lhmst_platform.features.stage import extract_features, image_paths
 from lhmst_platform.features.thumbnails import THUMBNAILS
 from lhmst_platform.features.training import make_vocabulary, train_vocabulary
 from lhmst_platform.features.vocabulary import vocabulary_of
@@ -52,6 +55,30 @@ def test_a_removed_photo_leaves_no_features(project, tmp_path):
     stored = duckdb.execute("SELECT image_id, count(*) FROM read_parquet(?) GROUP BY 1 ORDER BY 1", [parts]).fetchall()
     assert len(stored) == 5
     assert stored == project.sql("SELECT image_id, feature_count FROM features ORDER BY 1").rows
+
+
+def test_photos_that_came_and_went_around_a_killed_run_leave_no_features(project, tmp_path):
+    extra = write_collection(tmp_path / "photos" / "extra", scenes=1, views=1, size=(400, 300), first_scene=2)
+    with project.open_run() as run:
+        record_batch(run, str(tmp_path / "photos"))
+        extract_features(run, image_paths(run.store))
+    assert len(FeatureReader.open(project.store()).image_ids) == 6 + len(extra)
+    shutil.rmtree(tmp_path / "photos" / "extra")
+    project.sync()
+    parts = str(project.directory / "store" / "features" / "*.parquet")
+    assert duckdb.execute("SELECT count(DISTINCT image_id) FROM read_parquet(?)", [parts]).fetchall() == [(6,)]
+
+
+def test_a_lowered_pixel_limit_skips_what_a_new_project_would(project, tmp_path):
+    Image.new("L", (1100, 1000)).save(tmp_path / "photos" / "large.png")
+    assert project.sync().contents.images == 7
+    (project.directory / "lhmst.toml").write_text("features.max_megapixels = 1")
+    assert project.sync().contents.images == 6
+    assert project.sql("SELECT path, reason FROM skipped_files").rows == [
+        ("large.png", "larger than 1 megapixels, the setting features.max_megapixels")
+    ]
+    (project.directory / "lhmst.toml").write_text("")
+    assert project.sync().contents.images == 7
 
 
 def test_deleted_thumbnails_come_back(project):
