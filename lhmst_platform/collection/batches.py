@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from lhmst_platform.collection.identity import File
 from lhmst_platform.collection.roots import shown_path
+from lhmst_platform.storage.arrays import distinct
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import FILES, ID
 
@@ -62,7 +63,7 @@ def live_images_of(store: Store, batch: int) -> np.ndarray:
     """The sorted ids of the images that the batch brought and that are still there."""
     files = store.read(FILES)
     brought = files["batch"].to_numpy() == batch
-    return np.unique(files["image_id"].filter(pa.array(brought)).to_numpy())
+    return distinct(files["image_id"].filter(pa.array(brought)).to_numpy())
 
 
 def changes_between(before: Mapping[bytes, File], after: Mapping[bytes, File]) -> list[Change]:

@@ -12,7 +12,7 @@ from lhmst_platform.collection.formats import HEAD_BYTES, reason_to_skip
 from lhmst_platform.collection.listing import Entry, Listing
 from lhmst_platform.collection.roots import UNREADABLE, cause_of, image_id_of, open_file
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import table_of
+from lhmst_platform.storage.arrays import chunked, table_of
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import FILES
 
@@ -68,7 +68,7 @@ def identify(run: Run, root: str, listing: Listing, known: Mapping[bytes, File])
 def _read_all(run: Run, root: str, unread: list[tuple[bytes, Entry]]) -> dict[bytes, File]:
     _wait_out_clock_tick(entry for _, entry in unread)
     step = max(1, min(_MOST_FILES_A_TASK, len(unread) // (4 * run.workers)))
-    tasks = (unread[start : start + step] for start in range(0, len(unread), step))
+    tasks = chunked(unread, step)
     files: dict[bytes, File] = {}
     unsaved: dict[bytes, File] = {}
     saved_at = time.monotonic()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lhmst_platform.evaluation.scores import ALONE, bcubed, pairwise
-from lhmst_platform.storage.arrays import positions
+from lhmst_platform.storage.arrays import among, positions
 
 
 class Grouping(NamedTuple):
@@ -23,7 +23,7 @@ def grouping_of(image_ids: np.ndarray, iconic_ids: np.ndarray, member_ids: np.nd
     members, first = np.unique(member_ids[best_first], return_index=True)
     group = np.full(len(image_ids), ALONE)
     group[np.searchsorted(image_ids, members)] = iconic_ids[best_first[first]]
-    return Grouping(image_ids, group, np.isin(image_ids, iconic_ids))
+    return Grouping(image_ids, group, among(image_ids, iconic_ids))
 
 
 def size_measures(grouping: Grouping, iconic_ids: np.ndarray) -> dict[str, float]:

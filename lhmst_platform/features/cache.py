@@ -16,7 +16,7 @@ from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_
 from lhmst_platform.features.thumbnails import save_thumbnail
 from lhmst_platform.features.vocabulary import load_vocabulary
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import among, column, table_of
+from lhmst_platform.storage.arrays import among, chunked, column, table_of
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import Store
 
@@ -33,8 +33,7 @@ class _Extracted(NamedTuple):
 
 def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict[int, str]:
     """Cache the features, or the decoder's refusal, of each image. Gives the reasons of those that were unavailable."""
-    items = list(paths.items())
-    tasks = [dict(items[start : start + _TASK_IMAGES]) for start in range(0, len(items), _TASK_IMAGES)]
+    tasks = [dict(chunk) for chunk in chunked(list(paths.items()), _TASK_IMAGES)]
     work = partial(_extract_task, Extractor(run.settings.features, load_vocabulary(run)), str(photo_root(run.store)))
     unavailable: dict[int, str] = {}
     unsaved: dict[int, _Extracted | UndecodableError] = {}

@@ -9,7 +9,7 @@ import pyarrow as pa
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.features.stage import image_paths
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.arrays import chunked, column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import ID, IMAGES
 
@@ -95,10 +95,7 @@ def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, by
     if not image_ids:
         return {}
     paths = image_paths(run.store)
-    chunks = (
-        {image_id: paths[image_id] for image_id in image_ids[start : start + _CHUNK]}
-        for start in range(0, len(image_ids), _CHUNK)
-    )
+    chunks = ({image_id: paths[image_id] for image_id in chunk} for chunk in chunked(image_ids, _CHUNK))
     work = partial(_embed_chunk, embedder, str(photo_root(run.store)), run.settings.features.max_megapixels)
     vectors: dict[int, bytes] = {}
     unsaved: dict[int, bytes] = {}

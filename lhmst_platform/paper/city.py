@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.matching.overlap import edge_distances
 from lhmst_platform.paper import published
+from lhmst_platform.storage.arrays import chunked
 
 _PHOTOS_A_LANDMARK = 240  # on average, as the paper has about 300 medoids
 _MAIN_STREET_SHARE = 0.75
@@ -57,11 +58,9 @@ def simulate_city(
     sizes[nodes] = photos.size
 
     pairs, a_found_b, b_found_a = _retrieve(photos.look, min(retrieved, count - 1))
-    starts = range(0, len(pairs), _CHUNK)
-    chunks = [
-        (pairs[start : start + _CHUNK], child) for start, child in zip(starts, rng.spawn(len(starts)), strict=True)
-    ]
-    columns = [list(column) for column in zip(*spread(partial(_verify, photos), chunks), strict=True)]
+    chunks = chunked(pairs, _CHUNK)
+    tasks = zip(chunks, rng.spawn(len(chunks)), strict=True)
+    columns = [list(column) for column in zip(*spread(partial(_verify, photos), tasks), strict=True)]
     # Popping frees each column's pieces before the next is joined.
     kept, *measures = (np.concatenate(columns.pop(0)) for _ in range(len(columns)))
     a, b = (nodes[ends] for ends in np.divmod(pairs[kept], count))
@@ -120,9 +119,9 @@ def _retrieve(look: np.ndarray, retrieved: int) -> tuple[np.ndarray, np.ndarray,
     return pairs[is_first], requests[is_first] & 1 == 0, requests[is_last] & 1 == 1
 
 
-def _verify(photos: _Photos, chunk: tuple[np.ndarray, np.random.Generator]) -> tuple[np.ndarray, ...]:
+def _verify(photos: _Photos, task: tuple[np.ndarray, np.random.Generator]) -> tuple[np.ndarray, ...]:
     """Which pairs match, and the inliers, distance, homography and boxes of those."""
-    pairs, rng = chunk
+    pairs, rng = task
     a, b = np.divmod(pairs, len(photos.size))
     low = np.maximum(photos.window[a, :2], photos.window[b, :2])
     high = np.minimum(photos.window[a, 2:], photos.window[b, 2:])

@@ -5,7 +5,7 @@ import numpy as np
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.arrays import among, column, distinct
 from lhmst_platform.storage.tables import EDGES, FILES, FOREST, UNDECODABLE
 
 # Two counts of one thing, from different tables.
@@ -30,13 +30,13 @@ def forest_faults(run: Run) -> list[str]:
     edges, forest = run.store.read(EDGES), run.store.read(FOREST)
     graph_ends = np.stack([column(edges, "image_a"), column(edges, "image_b")])
     tree_ends = np.sort([column(forest, "parent_id"), column(forest, "child_id")], axis=0)
-    image_ids = np.union1d(graph_ends, tree_ends)
+    image_ids = distinct(np.append(graph_ends, tree_ends))
     graph_ends, tree_ends = np.searchsorted(image_ids, graph_ends), np.searchsorted(image_ids, tree_ends)
     nodes = len(image_ids)
     trees = _components(tree_ends, nodes)
     counts = {
         "Tree edges that are not in the matching graph": np.count_nonzero(
-            ~np.isin(tree_ends[0] * nodes + tree_ends[1], graph_ends[0] * nodes + graph_ends[1])
+            ~among(tree_ends[0] * nodes + tree_ends[1], graph_ends[0] * nodes + graph_ends[1])
         ),
         "Cycles": len(forest) - (nodes - trees),
         "Edges that the forest lacks to span the graph": trees - _components(np.hstack([graph_ends, tree_ends]), nodes),
@@ -62,7 +62,7 @@ def batches_left_out(run: Run) -> list[str]:
     accounted_for = np.concatenate([image_ids, column(run.store.read(UNDECODABLE), "image_id")])
     batches = read_batches(run.store)
     lacking = np.bincount(
-        column(files, "batch")[~np.isin(column(files, "image_id"), accounted_for)], minlength=len(batches) + 1
+        column(files, "batch")[~among(column(files, "image_id"), accounted_for)], minlength=len(batches) + 1
     )
     return [
         f"Files of batch {batch.number} whose image is not in the results: {lacking[batch.number]:,}."

@@ -10,6 +10,7 @@ import numpy as np
 
 from lhmst_platform.publishing.lookup import Photo, find_photo, object_of
 from lhmst_platform.publishing.results import connect
+from lhmst_platform.storage.arrays import distinct
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -124,7 +125,7 @@ def _route(db: "DuckDBPyConnection", start: str, goal: str) -> list[str]:
         graph = csr_array((np.ones(strong.sum()), (links["a"][strong], links["b"][strong])), (len(images), len(images)))
         return csgraph.breadth_first_order(graph, first, directed=False)[1]
 
-    strengths = np.unique(links["strength"])[::-1].tolist()
+    strengths = distinct(links["strength"])[::-1].tolist()
     needed = bisect_left(strengths, True, key=lambda strength: predecessors(strength)[node] >= 0)
     if needed == len(strengths):
         return []

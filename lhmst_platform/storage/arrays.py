@@ -1,7 +1,12 @@
 """Between Arrow columns and numpy arrays, and the set operations on ids that every stage needs."""
 
+from collections.abc import Sequence
+from typing import Any, TypeVar, cast
+
 import numpy as np
 import pyarrow as pa
+
+_Items = TypeVar("_Items", bound=Sequence[Any] | np.ndarray)
 
 
 def column(rows: pa.Table, name: str) -> np.ndarray:
@@ -25,6 +30,11 @@ def table_of(schema: pa.Schema, **columns: object) -> pa.Table:
             values = pa.FixedSizeListArray.from_arrays(flat, type=field.type)
         arrays.append(values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, field.type))
     return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def chunked(items: _Items, size: int) -> list[_Items]:
+    """Consecutive slices of `size` items. The last may be shorter."""
+    return [cast(_Items, items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def positions(rising: np.ndarray, wanted: np.ndarray) -> np.ndarray:

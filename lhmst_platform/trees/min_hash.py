@@ -8,7 +8,7 @@ from lhmst_platform.features.stage import features_key
 from lhmst_platform.kernels import kernel
 from lhmst_platform.matching.graph import MatchingGraph, scrambled
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import among, column, table_of
+from lhmst_platform.storage.arrays import among, chunked, column, distinct, table_of
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import ID
 from lhmst_platform.trees.kruskal import component_leaders
@@ -31,13 +31,13 @@ def min_hash_seeds(run: Run, graph: MatchingGraph) -> np.ndarray:
     sketches = np.full((len(graph.image_ids), SKETCHES), -1)
     if run.store.key(_SKETCH_TABLE.name) == key:
         stored = run.store.read(_SKETCH_TABLE)
-        known, rows, _ = np.intersect1d(column(stored, "image_id"), image_ids, return_indices=True)
+        known, rows, _ = np.intersect1d(column(stored, "image_id"), image_ids, assume_unique=True, return_indices=True)
         sketches[graph.nodes_of(known)] = column(stored, "sketches")[rows]
         missing = image_ids[~among(image_ids, known)]
     else:
         missing = image_ids
     reader = FeatureReader.open(run.store)
-    chunks = [missing[start : start + _IMAGES_A_TASK] for start in range(0, len(missing), _IMAGES_A_TASK)]
+    chunks = chunked(missing, _IMAGES_A_TASK)
     for chunk, made in zip(chunks, run.map(_sketch_all, map(reader.only, chunks)), strict=True):
         sketches[graph.nodes_of(chunk)] = made
     run.counters["images_sketched"] += len(missing)
@@ -49,7 +49,7 @@ def colliding_seeds(graph: MatchingGraph, sketches: np.ndarray) -> np.ndarray:
     """The smallest node of each group that is linked by collisions. A collision counts where an edge verifies it."""
     of_a = sketches[graph.a]
     collisions = np.flatnonzero(((of_a == sketches[graph.b]) & (of_a >= 0)).any(axis=1))
-    return np.unique(component_leaders(graph, collisions)[graph.a[collisions]])
+    return distinct(component_leaders(graph, collisions)[graph.a[collisions]])
 
 
 def word_hashes(words: int) -> np.ndarray:

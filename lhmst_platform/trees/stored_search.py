@@ -12,7 +12,7 @@ import pyarrow as pa
 from lhmst_platform.matching.graph import MatchingGraph, load_graph
 from lhmst_platform.run import Run
 from lhmst_platform.settings.trees import TreeSettings
-from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.arrays import chunked, column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import ID
 from lhmst_platform.trees.iconoids import NO_SEARCH, Search, find_iconoids
@@ -68,8 +68,7 @@ def _seeds(run: Run, graph: MatchingGraph) -> list[int] | None:
 
 def _spread(run: Run, source: _Source, requests: Sequence[Request]) -> Iterator[Step]:
     size = min(len(requests) // (4 * run.workers) + 1, _MOST_STEPS_A_TASK)
-    tasks = (requests[start : start + size] for start in range(0, len(requests), size))
-    for steps in run.map(partial(_take_steps, source), tasks):
+    for steps in run.map(partial(_take_steps, source), chunked(requests, size)):
         yield from steps
 
 
