@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.storage.arrays import distinct
 
 
 class Clustering(NamedTuple):
@@ -31,7 +32,7 @@ def clustering_from_labels(
     inside = (labels[graph.a] == labels[graph.b]) & (labels[graph.a] >= 0)
     a, b = graph.a[inside], graph.b[inside]
     if merit is None:
-        merit = np.bincount(np.concatenate([a, b]), minlength=len(labels))
+        merit = inner_degrees(labels, graph)
     iconic = iconic_images(labels, merit)
     members = np.flatnonzero(iconic >= 0)
     order = np.argsort(graph.distance[inside], kind="stable")
@@ -51,6 +52,12 @@ def components(nodes: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         a, b = labels[a], labels[b]
         a, b = a[a != b], b[a != b]
     return labels
+
+
+def inner_degrees(labels: np.ndarray, graph: MatchingGraph) -> np.ndarray:
+    """For each node, how many of its edges lead to a node with the same label."""
+    inside = labels[graph.a] == labels[graph.b]
+    return np.bincount(np.append(graph.a[inside], graph.b[inside]), minlength=len(labels))
 
 
 def iconic_images(labels: np.ndarray, *merits: np.ndarray) -> np.ndarray:
@@ -78,7 +85,7 @@ def spanned(iconic: np.ndarray, a: np.ndarray, b: np.ndarray, kind: np.ndarray, 
         parent[leaves] = a[link[leaves]] ^ b[link[leaves]] ^ leaves
         np.bitwise_xor.at(link, parent[leaves], link[leaves])
         np.subtract.at(degree, parent[leaves], 1)
-        leaves = np.unique(parent[leaves])
+        leaves = distinct(parent[leaves])
     joined_by = np.where(parent[members] < 0, "", np.array(words)[kind[link[members]]])
     return Clustering(iconic[members], members, parent[members], joined_by)
 
@@ -93,31 +100,3 @@ def _earliest_forest(nodes: int, a: np.ndarray, b: np.ndarray, links: np.ndarray
         taken[earliest] = True
         labels = components(nodes, labels[a[earliest]], labels[b[earliest]])[labels]
     return np.flatnonzero(taken)
-
-
-def check_clustering(clustering: Clustering, nodes: int) -> None:
-    """Raise a ValueError that says what is wrong with a clusterer's answer."""
-    if not isinstance(clustering, Clustering):
-        raise ValueError(f"it returned {type(clustering).__name__} instead of a Clustering")
-    iconic, member, parent = columns = [np.asarray(values) for values in clustering[:3]]
-    if any(values.shape != (len(member),) or values.dtype.kind not in "iu" for values in columns):
-        raise ValueError("iconic, member and parent must be integer arrays of one length")
-    if not np.all(
-        (iconic >= 0) & (iconic < nodes) & (member >= 0) & (member < nodes) & (parent >= -1) & (parent < nodes)
-    ):
-        raise ValueError("a node is out of range: use positions in inputs.image_ids, and not image ids")
-    cluster = iconic.astype(np.int64) * nodes
-    order = np.argsort(cluster + member)
-    rows = (cluster + member)[order]
-    if np.any(rows[1:] == rows[:-1]):
-        raise ValueError("an image is twice in one cluster, or two clusters share an iconic image")
-    if np.count_nonzero(iconic == member) != np.count_nonzero(np.diff(cluster[order], prepend=-1)):
-        raise ValueError("an iconic image is no member of its cluster")
-    wanted = (cluster + np.where(parent < 0, member, parent))[order]
-    above = np.searchsorted(rows, wanted).clip(max=len(rows) - 1)
-    if np.any(rows[above] != wanted):
-        raise ValueError("a parent is no member of its child's cluster")
-    for _ in range(len(rows).bit_length()):
-        above = above[above]
-    if np.any(parent[order][above] >= 0):
-        raise ValueError("the parents form a cycle")

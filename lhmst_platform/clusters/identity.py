@@ -10,7 +10,7 @@ import pyarrow as pa
 from lhmst_platform.collection.batches import BATCHES
 from lhmst_platform.run import Run
 from lhmst_platform.settings import Settings
-from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.arrays import among, column, table_of
 from lhmst_platform.storage.store import Table, fingerprint
 from lhmst_platform.storage.tables import ID, clustering_table
 
@@ -88,10 +88,10 @@ def update_identities(run: Run) -> None:
 def _identify(
     run: Run, clusterer: str, old_clusters: pa.Table, old_members: pa.Table, next_id: int
 ) -> tuple[pa.Table, pa.Table, list["Event"]]:
-    from lhmst_platform.clusters.succession import Grouping, succeed
+    from lhmst_platform.clusters.succession import Memberships, succeed
 
     old_ids = column(old_clusters, "cluster_id")
-    old = Grouping(
+    old = Memberships(
         column(old_clusters, "iconic_image_id"),
         np.searchsorted(old_ids, column(old_members, "cluster_id")),
         column(old_members, "image_id"),
@@ -102,7 +102,7 @@ def _identify(
     if clusterer == object_clusterer(run.settings):
         for position, pinned in _held_by_cluster(list(run.corrections.pinned), positions, images).items():
             iconic_images[position] = pinned[-1]
-    new = Grouping(iconic_images, positions, images)
+    new = Memberships(iconic_images, positions, images)
     new_ids, events = succeed(old, old_ids.tolist(), new, next_id)
 
     names = {
@@ -133,7 +133,7 @@ def _identify(
 def _held_by_cluster(wanted: list[int], clusters: np.ndarray, images: np.ndarray) -> dict[int, list[int]]:
     """The wanted images that each cluster holds, in the order of `wanted`."""
     rank = {image: place for place, image in enumerate(wanted)}
-    found = np.isin(images, np.array(wanted, np.int64))
+    found = among(images, np.array(wanted, np.int64))
     held = defaultdict(list)
     for image, cluster in sorted(
         zip(images[found].tolist(), clusters[found].tolist(), strict=True), key=lambda row: rank[row[0]]

@@ -10,7 +10,7 @@ from lhmst_platform.features.embeddings import EMBEDDINGS, load_embeddings
 from lhmst_platform.features.stage import features_key
 from lhmst_platform.matching.graph import MatchingGraph, load_graph
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.arrays import among, column
 from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, NEIGHBOURS
 from lhmst_platform.trees.shifts import Shifts, shifts_key, update_shifts
 
@@ -119,7 +119,7 @@ class ClusterInputs:
         """int64 [k, 2]: the pairs of live nodes that the user has said are no match. They are in no other input."""
         self.read.add("unlinked")
         pairs = np.array(sorted(self._run.corrections.unlinked), np.int64).reshape(-1, 2)
-        return np.searchsorted(self.image_ids, pairs[np.isin(pairs, self.image_ids).all(axis=1)])
+        return np.searchsorted(self.image_ids, pairs[among(pairs, self.image_ids).all(axis=1)])
 
     @cached_property
     def _neighbour_rows(self) -> pa.Table:

@@ -11,6 +11,7 @@ import numpy as np
 
 from lhmst_platform.clusters.clustering import components
 from lhmst_platform.clusters.object_links import EDGE, EMBEDDING, Links, firsts, without_copies
+from lhmst_platform.storage.arrays import among
 
 _MOST_COHESION = 150  # past this, more inliers add no certainty
 _COHESION_PER_COSINE = 300
@@ -104,7 +105,7 @@ class _Groups:
             size, ends = self._sizes(), self.label[apart]
             offers, scores = score(links, size)
             barred = np.append(ends[:, 0] * self.nodes + ends[:, 1], ends[:, 1] * self.nodes + ends[:, 0])
-            scores[np.isin(offers.group * self.nodes + offers.other, barred)] = 0
+            scores[among(offers.group * self.nodes + offers.other, barred)] = 0
             ranked = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
             best = ranked[np.sort(firsts(offers.group[ranked]))]
             # A larger group waits, since a smaller one may yet find a better place.
@@ -150,7 +151,7 @@ def _merged(nodes: int, group: np.ndarray, other: np.ndarray, apart: np.ndarray)
     """Labels after the merges, which come best first. Where they would unite a pair that is `apart`, only the best."""
     label, apart = components(nodes, group, other), apart[apart[:, 0] != apart[:, 1]]
     united = label[apart[:, 0]][label[apart[:, 0]] == label[apart[:, 1]]]
-    safe = ~np.isin(label[group], united)
+    safe = ~among(label[group], united)
     safe[firsts(label[group])] = True
     return components(nodes, group[safe], other[safe])
 

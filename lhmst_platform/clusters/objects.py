@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from lhmst_platform.clusters.clustering import Clustering, components, iconic_images, spanned
+from lhmst_platform.clusters.clustering import Clustering, components, iconic_images, inner_degrees, spanned
 from lhmst_platform.clusters.inputs import ClusterInputs
 from lhmst_platform.clusters.object_links import KINDS, Links, gather_links
 from lhmst_platform.clusters.object_merging import Thresholds, find_objects
@@ -48,7 +48,8 @@ class Objects(Clusterer):
 
 
 def _updated_labels(inputs: ClusterInputs, links: Links, thresholds: Thresholds) -> np.ndarray:
-    image_ids, cache = inputs.image_ids, pa.Table.from_batches([], _CACHE) if inputs.cache is None else inputs.cache
+    image_ids = inputs.image_ids
+    cache = pa.Table.from_batches([], _CACHE) if inputs.cache is None else inputs.cache
     digests = _component_digests(image_ids, links, inputs.unlinked)
     rows = positions(column(cache, "image_id"), image_ids)
     is_kept = rows >= 0
@@ -64,7 +65,9 @@ def _component_digests(image_ids: np.ndarray, links: Links, unlinked: np.ndarray
     """For each node, a hash of the links and the unlinked pairs inside its connected component."""
     component, sums = components(len(image_ids), links.a, links.b), np.zeros(len(image_ids), np.uint64)
     boxes = np.hstack([links.box_a, links.box_b]).view(np.uint64).T
-    np.add.at(sums, component[links.a], _digests(image_ids[links.a], image_ids[links.b], *links[2:4], *boxes))
+    np.add.at(
+        sums, component[links.a], _digests(image_ids[links.a], image_ids[links.b], links.kind, links.weight, *boxes)
+    )
     unlinked = unlinked[component[unlinked[:, 0]] == component[unlinked[:, 1]]]
     np.add.at(sums, component[unlinked[:, 0]], _digests(*image_ids[unlinked].T))
     return sums[component]
@@ -79,6 +82,4 @@ def _merits(inputs: ClusterInputs, labels: np.ndarray) -> tuple[np.ndarray, np.n
     graph, nodes = inputs.graph, len(labels)
     iconoid, image = graph.nodes_of(inputs.shifts.iconoid_id), graph.nodes_of(inputs.shifts.image_id)
     support = np.bincount(iconoid[labels[iconoid] == labels[image]], minlength=nodes)
-    inside = labels[graph.a] == labels[graph.b]
-    degree = np.bincount(np.append(graph.a[inside], graph.b[inside]), minlength=nodes)
-    return support, np.where(support > 0, 0, degree)
+    return support, np.where(support > 0, 0, inner_degrees(labels, graph))

@@ -3,10 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from lhmst_platform.clusters.clustering import Clustering, iconic_images
+from lhmst_platform.clusters.clustering import Clustering, components, iconic_images, inner_degrees
 from lhmst_platform.clusters.inputs import ClusterInputs
 from lhmst_platform.plugins.base import Clusterer
 from lhmst_platform.settings.section import Section
+from lhmst_platform.storage.arrays import distinct
 
 
 class SingleLink(Clusterer):
@@ -23,13 +24,11 @@ class SingleLink(Clusterer):
     def cluster(self, inputs: ClusterInputs) -> Clustering:
         forest, graph = inputs.forest, inputs.graph
         parent = np.where(forest.distance <= self.options.threshold, forest.parent, -1)
-        tops = np.where(parent < 0, np.arange(len(parent)), parent)
-        while not np.array_equal(tops, higher := tops[tops]):
-            tops = higher
-        inside = tops[graph.a] == tops[graph.b]
-        iconic = iconic_images(tops, np.bincount(np.append(graph.a[inside], graph.b[inside]), minlength=len(tops)))
+        children = np.flatnonzero(parent >= 0)
+        labels = components(len(parent), children, parent[children])
+        iconic = iconic_images(labels, inner_degrees(labels, graph))
         members = np.flatnonzero(iconic >= 0)
-        return Clustering(iconic[members], members, _rooted_at(parent, np.unique(iconic[members]))[members])
+        return Clustering(iconic[members], members, _rooted_at(parent, distinct(iconic[members]))[members])
 
 
 def _rooted_at(parent: np.ndarray, roots: np.ndarray) -> np.ndarray:

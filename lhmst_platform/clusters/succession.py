@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from lhmst_platform.storage.arrays import distinct
 
-class Grouping(NamedTuple):
+
+class Memberships(NamedTuple):
     """Clusters, which may overlap. Row i says that `images[i]` is in the cluster at position `clusters[i]`."""
 
     iconic_images: np.ndarray
@@ -33,7 +35,7 @@ class _Overlap(NamedTuple):
     shared: int
 
 
-def succeed(old: Grouping, old_ids: list[int], new: Grouping, next_id: int) -> tuple[list[int], list[Event]]:
+def succeed(old: Memberships, old_ids: list[int], new: Memberships, next_id: int) -> tuple[list[int], list[Event]]:
     """The id of each new cluster, and the events. `old_ids` rise, and ids from `next_id` on were never used.
 
     An id passes along the largest overlap whose two ends are both still free. So the larger part of a split keeps
@@ -80,16 +82,16 @@ def succeed(old: Grouping, old_ids: list[int], new: Grouping, next_id: int) -> t
     return ids, sorted(events, key=lambda event: event.cluster_id)
 
 
-def _overlaps(old: Grouping, new: Grouping) -> list[_Overlap]:
+def _overlaps(old: Memberships, new: Memberships) -> list[_Overlap]:
     """Largest first. Ties go to the pair that differs least, then the same iconic image, then the older id."""
-    images = np.union1d(old.images, new.images)
-    shared = (_membership(old, images) @ _membership(new, images).T).tocoo()
+    images = distinct(np.append(old.images, new.images))
+    shared = (_incidence(old, images) @ _incidence(new, images).T).tocoo()
     total = old.sizes()[shared.row] + new.sizes()[shared.col]
     other_iconic = old.iconic_images[shared.row] != new.iconic_images[shared.col]
     order = np.lexsort((shared.col, shared.row, other_iconic, total, -shared.data))
     return [_Overlap(*row) for row in np.column_stack((shared.row, shared.col, shared.data))[order].tolist()]
 
 
-def _membership(grouping: Grouping, images: np.ndarray) -> sparse.csr_array:
-    places = (grouping.clusters, np.searchsorted(images, grouping.images))
-    return sparse.csr_array((np.ones(len(places[0]), np.int64), places), (len(grouping.iconic_images), len(images)))
+def _incidence(memberships: Memberships, images: np.ndarray) -> sparse.csr_array:
+    places = (memberships.clusters, np.searchsorted(images, memberships.images))
+    return sparse.csr_array((np.ones(len(places[0]), np.int64), places), (len(memberships.iconic_images), len(images)))

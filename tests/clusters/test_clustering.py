@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from lhmst_platform.clusters.clustering import Clustering, check_clustering, clustering_from_labels, components, spanned
+from lhmst_platform.clusters.clustering import Clustering, clustering_from_labels, components, spanned
+from lhmst_platform.clusters.validation import check_clustering
 
 
 def test_labels_become_trees_of_the_nearest_edges_and_evidence_where_none_reach():

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lhmst_platform.clusters.clustering import check_clustering
 from lhmst_platform.clusters.inputs import Neighbours
 from lhmst_platform.clusters.objects import Objects
+from lhmst_platform.clusters.validation import check_clustering
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.trees.shifts import Shifts
 

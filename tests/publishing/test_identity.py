@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lhmst_platform.clusters.identity import CLUSTER_EVENTS, CLUSTERS, update_identities
-from lhmst_platform.clusters.succession import Grouping, succeed
+from lhmst_platform.clusters.succession import Memberships, succeed
 
 
 def grouping(clusters):
     rows = np.array([(place, image) for place, cluster in enumerate(clusters) for image in cluster], int).reshape(-1, 2)
-    return Grouping(np.array([min(cluster) for cluster in clusters], int), rows[:, 0], rows[:, 1])
+    return Memberships(np.array([min(cluster) for cluster in clusters], int), rows[:, 0], rows[:, 1])
 
 
 def follow(old, new):
