@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from lhmst_platform.collection.formats import UNSUPPORTED
 from lhmst_platform.collection.roots import UNREADABLE, cause_of, file_system, is_remote, remote_errors
 from lhmst_platform.errors import InputError
+from lhmst_platform.layout import STORE_FOLDER
 from lhmst_platform.settings.file import SETTINGS_FILE
 
 # What operating systems, NAS boxes and archivers leave among photos.
@@ -96,7 +97,7 @@ def _list_local(root: bytes, project_dir: bytes, ignores: _Ignores) -> Listing:
                 raise
             listing.unlisted[prefix[:-1]] = cause_of(error)
             continue
-        if prefix and children.keys() >= {SETTINGS_FILE.encode(), b"store"}:  # another project, with its thumbnails
+        if prefix and children.keys() >= {SETTINGS_FILE.encode(), STORE_FOLDER.encode()}:  # another project
             continue
         for name in sorted(children):
             child, path = children[name], prefix + name

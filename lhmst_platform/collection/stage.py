@@ -13,6 +13,7 @@ from lhmst_platform.collection.identity import IDENTIFIED, File, columns_of, ide
 from lhmst_platform.collection.listing import Listing, list_files
 from lhmst_platform.collection.roots import absolute_root, cause_of, is_remote, shown_path
 from lhmst_platform.errors import InputError, RefusedError
+from lhmst_platform.layout import STORE_FOLDER
 from lhmst_platform.run import Run
 from lhmst_platform.settings import Settings
 from lhmst_platform.storage.arrays import table_of
@@ -68,7 +69,7 @@ def record_batch(run: Run, root: str, allow_mass_removal: bool = False) -> Batch
 
 def pending_changes(project_dir: Path, settings: Settings, root: str) -> Pending:
     """A look that takes no lock and opens no photo. It raises as `record_batch` does if the root cannot be listed."""
-    store = Store(project_dir / "store")
+    store = Store(project_dir / STORE_FOLDER)
     listing = _list_root(store, settings, absolute_root(root))
     digest = listing.digest()
     if store.key(FILES.name) == digest:

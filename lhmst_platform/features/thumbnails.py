@@ -1,13 +1,15 @@
 """Thumbnails. The gallery shows them, and edge filters compare them."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from lhmst_platform.ids import format_id, parse_id
+from lhmst_platform.layout import GALLERY_FOLDER
 from lhmst_platform.storage.atomic import write_atomically
 
-THUMBNAILS = Path("gallery", "thumbnails")
+THUMBNAILS = Path(GALLERY_FOLDER, "thumbnails")
 
 
 def thumbnail_path(project_dir: Path, image_id: int) -> Path:
@@ -28,3 +30,11 @@ def images_with_thumbnails(project_dir: Path) -> set[int]:
             with suppress(ValueError):
                 found.add(parse_id(name.removesuffix(".jpg")))
     return found
+
+
+def keep_only_thumbnails(project_dir: Path, image_ids: Iterable[int]) -> None:
+    kept = set(map(format_id, image_ids))
+    for folder, _, names in os.walk(project_dir / THUMBNAILS):
+        for name in names:
+            if name.removesuffix(".jpg") not in kept:
+                Path(folder, name).unlink()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lhmst_platform.collection.roots import cause_of, is_remote
 from lhmst_platform.errors import InputError, LhmstError, RefusedError
+from lhmst_platform.layout import GALLERY_FOLDER, RESULTS_FOLDER, STORE_FOLDER
 from lhmst_platform.publishing.lookup import photo_root_of
 
 
@@ -17,7 +18,8 @@ def creating(destination: Path, project_dir: Path, folder: bool = False) -> Iter
     target, photo_root = destination.resolve(), photo_root_of(project_dir)
     if photo_root and not is_remote(photo_root) and target.is_relative_to(Path(photo_root).resolve()):
         raise RefusedError(f"{destination} is inside the photo folder {photo_root}, which is only ever read.")
-    if any(target.is_relative_to((project_dir / own).resolve()) for own in ("store", "results", "gallery")):
+    tidied = STORE_FOLDER, RESULTS_FOLDER, GALLERY_FOLDER
+    if any(target.is_relative_to((project_dir / name).resolve()) for name in tidied):
         raise RefusedError(f"{destination} is inside a folder that each sync tidies. Choose another place.")
     try:
         if target == Path.cwd():

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import duckdb
 
+from lhmst_platform.layout import RESULTS_FOLDER
 from lhmst_platform.publishing.results import results_path
 
 _GENERATION = re.compile(r"[0-9a-f]{8}-(?P<digest>[0-9a-f]{16})\.duckdb")
@@ -24,7 +25,7 @@ _GENERATION = re.compile(r"[0-9a-f]{8}-(?P<digest>[0-9a-f]{16})\.duckdb")
 @contextmanager
 def draft(project_dir: Path) -> Iterator[Path]:
     """A path to build a database at. What a failed or killed run left there is deleted."""
-    folder = project_dir / "results" / ".draft"
+    folder = project_dir / RESULTS_FOLDER / ".draft"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     try:
@@ -36,7 +37,7 @@ def draft(project_dir: Path) -> Iterator[Path]:
 
 def swap_in(project_dir: Path, database: Path) -> str:
     """Make the closed draft `database` the newest generation, in one step, and return its name."""
-    link, folder = results_path(project_dir), project_dir / "results"
+    link, folder = results_path(project_dir), project_dir / RESULTS_FOLDER
     _set_aside(link, folder)
     generation = database.rename(folder / _new_name(_digest(database)))
     database.symlink_to(generation.relative_to(project_dir))
@@ -47,7 +48,7 @@ def swap_in(project_dir: Path, database: Path) -> str:
 def delete_old(project_dir: Path, newest: str) -> list[Path]:
     """Delete the earlier generations, and return those that stay because somebody wrote to them."""
     kept = []
-    for path in sorted((project_dir / "results").iterdir()):
+    for path in sorted((project_dir / RESULTS_FOLDER).iterdir()):
         if path.name == newest or not (named := _GENERATION.fullmatch(path.name)):
             continue
         # One that is open may yet be written to. This is asked first, since its writer could close at any moment.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lhmst_platform.collection.roots import shown_path
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.errors import InputError
+from lhmst_platform.layout import STORE_FOLDER
 from lhmst_platform.storage.store import Store
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class FoundObject(NamedTuple):
 
 def photo_root_of(project_dir: Path) -> str:
     """Where the photos are now, which after a move of the project may not be where the results say."""
-    return photo_root(Store(project_dir / "store")) or ""
+    return photo_root(Store(project_dir / STORE_FOLDER)) or ""
 
 
 def find_photo(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> Photo:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lhmst_platform.errors import InputError
+from lhmst_platform.layout import GALLERY_FOLDER
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -20,7 +21,7 @@ def results_path(project_dir: Path) -> Path:
 
 
 def gallery_path(project_dir: Path) -> Path:
-    return project_dir / "gallery" / "index.html"
+    return project_dir / GALLERY_FOLDER / "index.html"
 
 
 def connect(project_dir: Path) -> "DuckDBPyConnection":

@@ -1,6 +1,5 @@
 """The last stage: results.duckdb and the gallery. Each is replaced in one step, so a failed run leaves both whole."""
 
-import os
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -9,8 +8,7 @@ from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.evaluation.stage import METRICS
-from lhmst_platform.features.thumbnails import THUMBNAILS
-from lhmst_platform.ids import format_id
+from lhmst_platform.features.thumbnails import keep_only_thumbnails
 from lhmst_platform.publishing.gallery.files import GALLERY_SOURCES
 from lhmst_platform.publishing.results import SQL_DIRECTORY, gallery_path, results_path
 from lhmst_platform.publishing.runs import RUN_METRICS, RUNS
@@ -55,7 +53,7 @@ def publish(run: Run) -> None:
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise LhmstError(f"The results could not be written, and the last ones stay as they were: {error}") from error
     swap_page(run.directory, page)
-    _delete_dead_thumbnails(run)
+    keep_only_thumbnails(run.directory, run.store.read(FILES)["image_id"].drop_null().to_pylist())
     run.notices += notices
     run.notices += [
         f"Somebody wrote to earlier results, so they are kept in {path}. Delete that once you have what you need."
@@ -86,11 +84,3 @@ def _waiting_names(db: "DuckDBPyConnection") -> list[str]:
     ).fetchall()
     names = ", ".join(f'"{name}"' for (name,) in waiting[:5]) + (f" and {len(waiting) - 5} more" if waiting[5:] else "")
     return [f"These names are kept, but follow a photo that is gone or in no object: {names}."] if waiting else []
-
-
-def _delete_dead_thumbnails(run: Run) -> None:
-    live = {format_id(image) for image in run.store.read(FILES)["image_id"].drop_null().to_pylist()}
-    for folder, _, names in os.walk(run.directory / THUMBNAILS):
-        for name in names:
-            if name.removesuffix(".jpg") not in live:
-                os.unlink(f"{folder}/{name}")  # noqa: PTH108
