@@ -5,17 +5,19 @@ import dagster as dg
 from lhmst_platform.collection.batches import Batch, read_batches
 from lhmst_platform.storage.store import Store
 
-BY_BATCH = dg.DynamicPartitionsDefinition(name="batch")
+_NAME = "batch"
+
+BY_BATCH = dg.DynamicPartitionsDefinition(name=_NAME)
 
 
 def add_partitions(instance: dg.DagsterInstance, last_batch: int) -> None:
     """Add those that are missing, in order. The first exists before its batch does, so there is always one to pick."""
-    instance.add_dynamic_partitions("batch", [str(number) for number in range(1, max(last_batch, 1) + 1)])
+    instance.add_dynamic_partitions(_NAME, [str(number) for number in range(1, max(last_batch, 1) + 1)])
 
 
 def remove_partition(instance: dg.DagsterInstance, batch: int) -> None:
-    if instance.has_dynamic_partition("batch", str(batch)):
-        instance.delete_dynamic_partition("batch", str(batch))
+    if instance.has_dynamic_partition(_NAME, str(batch)):
+        instance.delete_dynamic_partition(_NAME, str(batch))
 
 
 def selected_batches(context: dg.AssetExecutionContext, store: Store) -> list[Batch]:

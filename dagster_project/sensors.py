@@ -5,10 +5,11 @@ import time
 import dagster as dg
 from pydantic import BaseModel
 
-from dagster_project import assets, metadata
+from dagster_project import assets
+from dagster_project.outside_work import work_done_elsewhere
 from dagster_project.partitions import add_partitions, remove_partition
 from dagster_project.resources import LhmstResource
-from lhmst_platform.collection.batches import Batch, live_images_of, read_batches
+from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.collection.stage import Pending, pending_changes, photo_root
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.project import Project
@@ -19,15 +20,6 @@ UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.Dagst
 
 _RETRY_SECONDS = [0, 60, 300, 3600]
 _LISTING_SHARE = 0.05  # of the time, however large or distant the folder is
-_DESCRIPTIONS = {
-    assets.files.key: metadata.of_files,
-    assets.embeddings.key: metadata.of_embeddings,
-    assets.matching_graph.key: metadata.of_graph,
-    assets.lhmst_forest.key: metadata.of_forest,
-    assets.clusters.key: metadata.of_clusters,
-    assets.evaluation_metrics.key: metadata.of_metrics,
-    assets.results.key: metadata.of_results,
-}
 
 sync = dg.define_asset_job(
     "sync",
@@ -60,7 +52,7 @@ def photo_folder(context: dg.SensorEvaluationContext, lhmst: LhmstResource) -> d
         elif holder := project.holder():
             outcome = f"The project is held by {holder}."
         else:
-            events = _work_done_elsewhere(instance, project, cursor)
+            events, cursor.shown_batch = work_done_elsewhere(instance, project, cursor.shown_batch)
             outcome = _next_run(instance, project, lhmst.photo_root(), cursor)
     except LhmstError as error:
         outcome = str(error)
@@ -105,31 +97,3 @@ def _look_at_folder(project: Project, root: str, cursor: Cursor) -> Pending:
     # A deletion or a move leaves no time behind. It has settled when two listings agree.
     steady, cursor.digest = pending.digest == cursor.digest, pending.digest
     return pending._replace(settled=pending.settled and steady)
-
-
-def _work_done_elsewhere(
-    instance: dg.DagsterInstance, project: Project, cursor: Cursor
-) -> list[dg.AssetMaterialization]:
-    """Events for the published batches that no run of their partition has handled, such as those of the CLI."""
-    store = project.store()
-    batches = read_batches(store)
-    add_partitions(instance, len(batches))
-    unshown = [batch for batch in batches[cursor.shown_batch : published_batch(store)] if not _shown(instance, batch)]
-    note = "Done outside a run of its own: by the command line, or by a run that caught up on it."
-    events = []
-    for batch in unshown:
-        counts = metadata.of_batch(batch, live_images_of(store, batch.number))
-        for asset in (assets.images, assets.features, assets.matches):
-            events.append(dg.AssetMaterialization(asset.key, note, counts, partition=str(batch.number)))
-    if unshown:
-        events += [dg.AssetMaterialization(key, note, describe(project)) for key, describe in _DESCRIPTIONS.items()]
-        events.sort(key=lambda event: event.asset_key != assets.files.key)  # the UI reads the order as cause and effect
-    cursor.shown_batch = published_batch(store)
-    return events
-
-
-def _shown(instance: dg.DagsterInstance, batch: Batch) -> bool:
-    since = dg.AssetRecordsFilter(
-        assets.matches.key, asset_partitions=[str(batch.number)], after_timestamp=batch.recorded_at.timestamp()
-    )
-    return bool(instance.fetch_materializations(since, limit=1).records)
