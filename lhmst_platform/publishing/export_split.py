@@ -1,7 +1,7 @@
 """A train/test split that leaks no object, and no image, from one side to the other."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,9 +21,7 @@ def write_split(db: "DuckDBPyConnection", path: Path, test_share: float, seed: i
                   if(object_id IS NULL, image_id, min(image_id) OVER (PARTITION BY object_id))
            FROM chosen ORDER BY path"""
     ).fetchall()
-    sizes: dict[str, int] = defaultdict(int)
-    for row in rows:
-        sizes[row[-1]] += 1
+    sizes = Counter(group for *_, group in rows)
     test = _test_groups(sizes, test_share * len(rows), seed)
     tested = sum(sizes[group] for group in test)
     if tested in (0, len(rows)):

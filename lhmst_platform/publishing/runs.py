@@ -36,8 +36,8 @@ def record_run(
     seconds: Mapping[str, float],
     counters: Mapping[str, int],
     environment: Mapping[str, str],
-) -> int:
-    """Log a run, with the `seconds` of each stage, and return its id. The next publication shows it."""
+) -> None:
+    """Log a run, with the `seconds` of each stage. The next publication shows it."""
     store = run.store
     run_id = len(store.read(RUNS)) + 1
     row = {
@@ -56,4 +56,3 @@ def record_run(
     with store.transaction():
         store.append(RUNS, pa.Table.from_pylist([row], RUNS.schema))
         store.append(RUN_METRICS, metrics.append_column("run_id", pa.repeat(run_id, len(metrics))))
-    return run_id

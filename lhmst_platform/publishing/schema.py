@@ -19,12 +19,12 @@ class Relation(NamedTuple):
     column_comments: dict[str, str]
 
 
-def schema_text() -> str:
+def _schema_text() -> str:
     return "\n".join((SQL_DIRECTORY / name).read_text("utf-8") for name in ("schema.sql", "views.sql"))
 
 
 def relations() -> list[Relation]:
-    found = _RELATION.findall(schema_text())
+    found = _RELATION.findall(_schema_text())
     return [Relation(kind, name, comment, dict(_COLUMN.findall(body))) for comment, kind, name, body in found]
 
 
@@ -33,5 +33,5 @@ def create_schema(db: "DuckDBPyConnection") -> None:
     for relation in relations():
         comments[f"{relation.kind} {relation.name}"] = relation.comment
         comments |= {f"COLUMN {relation.name}.{name}": text for name, text in relation.column_comments.items()}
-    db.execute(schema_text())
+    db.execute(_schema_text())
     db.execute("".join(f"COMMENT ON {subject} IS $${text}$$;" for subject, text in comments.items()))

@@ -7,7 +7,7 @@ from pathlib import Path
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def as_cell(value: object) -> object:
+def _as_cell(value: object) -> object:
     """An apostrophe goes before text that a spreadsheet would run as a formula."""
     if isinstance(value, tuple):
         return list(value)
@@ -19,4 +19,4 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     with path.open("w", newline="", encoding="utf-8-sig") as file:
         writer = csv.writer(file)
         writer.writerow(header)
-        writer.writerows(map(as_cell, row) for row in rows)
+        writer.writerows(map(_as_cell, row) for row in rows)
