@@ -77,13 +77,14 @@ def stream(options: argparse.Namespace) -> None:
     real = real_vectors(options, min(options.vectors, count // 100))
     held_out = np.concatenate(list(SimulatedStream(real, _HELD_OUT, seed=1)), dtype=np.float32)
     chunks = SimulatedStream(real, count, seed=0)
+    again = SimulatedStream(real, int(options.reread * count), seed=0)
     del real
     print(f"{count:,} simulated vectors, k = {clusters:,}, {gigabytes:g} GB. Times include the simulation.", flush=True)
 
     model, start = IQMeans(clusters, memory_mb=750 * gigabytes, random_state=0), time.perf_counter()
     once = model.partial_fit(chunks).cluster_centers_, time.perf_counter() - start, peak_gigabytes()
-    twice = model.refine(chunks).cluster_centers_, time.perf_counter() - start, peak_gigabytes()
-    del model
+    twice = model.refine(again).cluster_centers_, time.perf_counter() - start, peak_gigabytes()
+    del model, again
     print(f"IQMeans took {twice[1]:.0f} s.", flush=True)
 
     # SuperKMeans turns its sample in place, so 90% of the memory can hold vectors. Its centres come back turned too.
@@ -93,7 +94,11 @@ def stream(options: argparse.Namespace) -> None:
     seconds = time.perf_counter() - start
     theirs = centres @ np.linalg.lstsq(sample[:5000], unturned)[0], seconds, peak_gigabytes()
 
-    rows = {f"SuperKMeans on {len(sample):,}": theirs, "IQMeans, cells only": once, "IQMeans, read twice": twice}
+    rows = {
+        f"SuperKMeans on {len(sample):,}": theirs,
+        "IQMeans, cells only": once,
+        f"IQMeans, {options.reread:.0%} read again": twice,
+    }
     distortions = [distortion(held_out, centres) for centres, _, _ in rows.values()]
     for (name, (centres, seconds, peak)), found in zip(rows.items(), distortions, strict=True):
         print(f"{name:28}{seconds:6.0f} s {peak:5.2f} GB {len(centres):,} clusters", end=" ")
@@ -156,6 +161,7 @@ def main() -> None:
     parser.add_argument("--clusters", type=int, default=10_000, help="the plots are around a tenth of this")
     parser.add_argument("--scored", type=int, default=100_000, help="how many vectors are assigned exactly")
     parser.add_argument("--streamed", type=int, default=100_000_000)
+    parser.add_argument("--reread", type=float, default=0.3, help="the share of the stream that `refine` reads again")
     parser.add_argument("--reuse-peers", action="store_true", help="take the peers' last results from the cache")
     parser.add_argument("--plots", type=Path, default=Path("docs/images"))
     parser.add_argument("--project", type=Path, help="for `look`: synced, with or without an embedder")
