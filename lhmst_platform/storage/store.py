@@ -20,6 +20,11 @@ from lhmst_platform.storage.atomic import write_atomically
 
 FORMAT_VERSION = 1
 
+_REMEDY = (
+    "Restore the project from a backup, or delete its folder `store` and sync again, which keeps the settings and "
+    "corrections."
+)
+
 
 class Table(NamedTuple):
     """The name and columns of a stored table."""
@@ -50,7 +55,8 @@ class Store:
         self._entries: dict[str, dict[str, Any]] = {}
         self._in_transaction = False
         if self._manifest.exists():
-            manifest = json.loads(self._manifest.read_bytes())
+            with _blaming(self._manifest):
+                manifest = json.loads(self._manifest.read_bytes())
             if manifest["format"] > FORMAT_VERSION:
                 raise RefusedError(
                     f"{directory.parent} was written in format {manifest['format']} by a newer lhmst, and this one "
@@ -76,7 +82,10 @@ class Store:
 
     def read(self, table: Table) -> pa.Table:
         """All the rows, in the order written. A table that was never written is empty."""
-        pieces = [pq.ParquetFile(part).read(use_threads=False) for part in self.parts(table.name)]
+        pieces = []
+        for part in self.parts(table.name):
+            with _blaming(part):
+                pieces.append(pq.ParquetFile(part).read(use_threads=False))
         return pa.concat_tables(pieces).combine_chunks() if pieces else pa.Table.from_batches([], table.schema)
 
     def write(self, table: Table, rows: pa.Table, key: str = "", info: dict[str, Any] | None = None) -> None:
@@ -122,11 +131,18 @@ class Store:
             self._in_transaction = False
 
     def collect_garbage(self) -> None:
-        """Delete the parts that were replaced, and those that a killed run never listed."""
+        """Delete the parts that were replaced, and those that a killed run never listed.
+
+        Where a listed part is missing, as in an unfinished copy, the manifest cannot say which others are garbage.
+        """
         listed = {part for name in self._entries for part in self.parts(name)}
-        for path in [*self.directory.glob("*/*"), *self.directory.glob(".*.tmp")]:
-            if path not in listed:
-                path.unlink()
+        present = {*self.directory.glob("*/*"), *self.directory.glob(".*.tmp")}
+        if missing := listed - present:
+            raise RefusedError(f"{min(missing)} is missing. {_REMEDY}")
+        for path in present - listed:
+            # A NAS adds folders of its own, and macOS files that vanish along with the one that they describe.
+            if path.is_file():
+                path.unlink(missing_ok=True)
 
     def _write_part(self, table: Table, rows: pa.Table) -> Path:
         sink = pa.BufferOutputStream()
@@ -137,3 +153,11 @@ class Store:
         path = new_part(self.directory, table.name, ".parquet").with_stem(hashlib.sha256(content).hexdigest()[:20])
         write_atomically(path, content)
         return path
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise RefusedError(f"{path} is damaged: {str(error).rstrip('.')}. {_REMEDY}") from error

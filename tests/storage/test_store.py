@@ -1,6 +1,8 @@
 import pyarrow as pa
 import pytest
 
+from lhmst_platform.errors import RefusedError
+from lhmst_platform.storage.atomic import write_atomically
 from lhmst_platform.storage.store import Store, Table
 
 NUMBERS = Table("numbers", pa.schema({"n": pa.int64()}))
@@ -36,3 +38,36 @@ def test_the_version_follows_the_rows_and_not_the_key(tmp_path):
         store.write(NUMBERS, pa.table({"n": rows}), key)
         versions.append(store.version("numbers"))
     assert versions[0] == versions[1] != versions[2]
+
+
+@pytest.mark.parametrize("pattern", ["numbers/*", "manifest.json"])
+def test_a_cut_off_file_is_named_with_the_remedy(tmp_path, pattern):
+    Store(tmp_path).write(NUMBERS, pa.table({"n": [1]}))
+    (path,) = tmp_path.glob(pattern)
+    path.write_bytes(path.read_bytes()[:20])
+    with pytest.raises(RefusedError, match=f"{path.name} is damaged.*delete its folder `store`"):
+        numbers(Store(tmp_path))
+
+
+def test_a_store_that_lacks_a_part_is_refused_and_loses_no_other(tmp_path):
+    store = Store(tmp_path)
+    store.write(NUMBERS, pa.table({"n": [1]}))
+    (listed,) = store.parts("numbers")
+    other = listed.rename(listed.with_stem("newer"))
+    with pytest.raises(RefusedError, match=f"{listed.name} is missing"):
+        store.collect_garbage()
+    assert other.exists()
+
+
+def test_a_folder_that_a_nas_added_stops_no_run(tmp_path):
+    store = Store(tmp_path)
+    for n in (1, 2):
+        store.write(NUMBERS, pa.table({"n": [n]}))
+    (tmp_path / "numbers" / "@eaDir").mkdir()
+    store.collect_garbage()
+    assert list(tmp_path.glob("numbers/*.parquet")) == store.parts("numbers")
+
+
+def test_a_failed_write_names_the_file_that_was_asked_for(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent/words\.npz"):
+        write_atomically(tmp_path / "absent" / "words.npz", b"")
