@@ -16,7 +16,7 @@ from lhmst_platform.matching.neighbour_lists import NeighbourLists, Ranking, lis
 from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
 from lhmst_platform.run import Run
 from lhmst_platform.settings import Settings
-from lhmst_platform.storage.arrays import among, positions
+from lhmst_platform.storage.arrays import among, chunked, positions
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import fingerprint, new_part
 
@@ -60,7 +60,7 @@ def update_index(run: Run, image_ids: np.ndarray) -> FeatureSimilarity:
     if store.key(INDEX_SHARDS) != index_key(run.settings):
         store.set_parts(INDEX_SHARDS, [], index_key(run.settings))
     missing = image_ids[~among(image_ids, _indexed(store.parts(INDEX_SHARDS)))]
-    steps = _steps(missing, _NEW_SHARD_IMAGES)
+    steps = chunked(missing, _NEW_SHARD_IMAGES)
     if steps:
         with run.progress("Indexing", len(missing)) as advance:
             build = partial(_build_shard, store.directory, vocabulary)
@@ -97,10 +97,10 @@ def _completed(run: Run, lists: NeighbourLists, newcomers: np.ndarray, descripti
     lists.refill(run)
     if len(newcomers):
         # A step meets only the steps before it, which halves the work of a large batch, and is saved.
-        step = SHARD_IMAGES * (len(newcomers) // (16 * SHARD_IMAGES) + 1)
+        size = SHARD_IMAGES * (len(newcomers) // (16 * SHARD_IMAGES) + 1)
         with run.progress(description, len(newcomers)) as advance:
-            for start in range(0, len(newcomers), step):
-                lists.admit(run, newcomers[start : start + step], advance)
+            for step in chunked(newcomers, size):
+                lists.admit(run, step, advance)
     return lists.ranking()
 
 
@@ -114,7 +114,7 @@ def _compact(run: Run, live: np.ndarray) -> None:
 
 
 def _build_shard(store_dir: Path, vocabulary: Vocabulary, reader: FeatureReader) -> Path:
-    pieces = [make_queries(reader.load(piece), vocabulary) for piece in _steps(reader.image_ids, 64)]
+    pieces = [make_queries(reader.load(piece), vocabulary) for piece in chunked(reader.image_ids, 64)]
     return _saved(store_dir, make_shard(reader.image_ids, pieces, vocabulary))
 
 
@@ -127,10 +127,6 @@ def _saved(store_dir: Path, shard: Shard) -> Path:
     path = new_part(store_dir, INDEX_SHARDS, ".shard")
     shard.save(path)
     return path
-
-
-def _steps(image_ids: np.ndarray, size: int) -> list[np.ndarray]:
-    return [image_ids[start : start + size] for start in range(0, len(image_ids), size)]
 
 
 def _indexed(shards: list[Path]) -> np.ndarray:

@@ -12,6 +12,7 @@ from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.stage import features_key
 from lhmst_platform.features.tables import EXTRACTED
 from lhmst_platform.features.vocabulary import vocabulary_of
+from lhmst_platform.layout import STORE_FOLDER
 from lhmst_platform.matching.alignment import lay_out
 from lhmst_platform.matching.index import Shard, make_queries
 from lhmst_platform.matching.retrieval import index_key
@@ -36,7 +37,7 @@ class PhotoSearch:
     """Reads the store as it is now, and takes no lock."""
 
     def __init__(self, project_dir: Path) -> None:
-        settings, store = load_settings(project_dir), Store(project_dir / "store")
+        settings, store = load_settings(project_dir), Store(project_dir / STORE_FOLDER)
         if store.key(EXTRACTED.name) != features_key(settings.features) or store.key(INDEX_SHARDS) != index_key(
             settings
         ):

@@ -7,7 +7,7 @@ import numpy as np
 from lhmst_platform.features.embeddings import EMBEDDINGS
 from lhmst_platform.features.stage import features_key, image_paths
 from lhmst_platform.features.tables import EXTRACTED
-from lhmst_platform.matching.tables import METHOD
+from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
 from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import among, column, distinct
 from lhmst_platform.storage.store import fingerprint
@@ -15,24 +15,15 @@ from lhmst_platform.storage.tables import EDGES, IMAGES
 
 
 def update_matches(run: Run) -> None:
-    store, settings, embedder = run.store, run.settings, run.plugins.embedder()
-    key = fingerprint(
-        METHOD,
-        features_key(settings.features),
-        settings.matching,
-        [run.plugins.edge_filter(name).key for name in settings.matching.edge_filters],
-        embedder and embedder.key,
-        sorted(run.corrections.unlinked),
-        store.version(IMAGES.name, EMBEDDINGS.name),
-    )
-    if store.key(EDGES.name) == key:
+    store = run.store
+    if store.key(EDGES.name) == _key(run):
         return
     from lhmst_platform.matching.resolution import resolve
 
     tables = resolve(run, column(store.read(IMAGES), "image_id"))
     with store.transaction():
         for table, rows in tables.items():
-            store.write(table, rows, key)
+            store.write(table, rows, _key(run))
 
 
 def prepare_matches(run: Run, image_ids: Iterable[int]) -> None:
@@ -43,8 +34,23 @@ def prepare_matches(run: Run, image_ids: Iterable[int]) -> None:
 
     if run.store.key(EXTRACTED.name) != features_key(run.settings.features):
         return
-    live = np.intersect1d(column(run.store.read(EXTRACTED), "image_id"), np.fromiter(image_paths(run.store), np.int64))
+    extracted = np.sort(column(run.store.read(EXTRACTED), "image_id"))
+    live = extracted[among(extracted, np.fromiter(image_paths(run.store), np.int64))]
     requests = first_requests({"retrieval": rank_by_features(run, live)}, run.settings.matching.candidates)
     book = VerdictBook(run, live)
     is_own = among(live, np.fromiter(image_ids, np.int64))[requests.asker]
     book.examine(distinct(book.pair(*requests)[is_own]), "Verifying")
+
+
+def _key(run: Run) -> str:
+    """It covers the index, which a killed run may have changed for photos or settings that have since been put back."""
+    settings, embedder = run.settings, run.plugins.embedder()
+    return fingerprint(
+        METHOD,
+        features_key(settings.features),
+        settings.matching,
+        [run.plugins.edge_filter(name).key for name in settings.matching.edge_filters],
+        embedder and embedder.key,
+        sorted(run.corrections.unlinked),
+        run.store.version(IMAGES.name, EMBEDDINGS.name, INDEX_SHARDS),
+    )
