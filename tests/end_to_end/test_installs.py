@@ -59,4 +59,5 @@ def test_demo_sync_and_ui_work(source, programs, original, tmp_path):
                 assert b"lhmst_forest" in answer.read()
         finally:
             ui.send_signal(signal.SIGINT)
+            ui.communicate(timeout=120)
     assert ui.returncode == 0
