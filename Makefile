@@ -25,8 +25,10 @@ $(if $(and $(PHOTOS),$(LABELS)),,$(error Usage: make bench PHOTOS=folder LABELS=
 endif
 
 # make exports both to the recipe, where the shell reads them as text whatever characters they hold.
+# The embedder gets a folder of its own, since installed in .venv it would join every later sync and test.
 bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks.side_by_side "$$PHOTOS" "$$LABELS"
+	$(INSTALL) --no-deps --upgrade --target $(VENV)/embedder plugins/lhmst-dinov2
+	PYTHONPATH=$(abspath $(VENV))/embedder $(BIN)/python -m benchmarks.side_by_side "$$PHOTOS" "$$LABELS"
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lhmst needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
