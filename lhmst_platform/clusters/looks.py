@@ -9,7 +9,7 @@ from lhmst_platform.clusters.inputs import ClusterInputs
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.vocabulary import Vocabulary
 from lhmst_platform.iqmeans.grid import nearest_rows
-from lhmst_platform.iqmeans.threads import spans
+from lhmst_platform.storage.arrays import chunked
 
 _WORDS_A_HALF = 64
 _MOST_DIMS = 64
@@ -22,7 +22,7 @@ def looks_of(inputs: ClusterInputs) -> np.ndarray:
     """float32 [nodes, d], of unit length, or zero for an image without features. There must be an image."""
     if inputs.embeddings is not None:
         return _unit(inputs.embeddings.astype(np.float32))
-    readers = [inputs.features.only(inputs.image_ids[span]) for span in spans(len(inputs.image_ids), _IMAGES_A_TASK)]
+    readers = [inputs.features.only(chunk) for chunk in chunked(inputs.image_ids, _IMAGES_A_TASK)]
     aggregate = partial(_aggregate, inputs.vocabulary)
     sampled = _MOST_SAMPLED // _IMAGES_A_TASK  # ids are hashes, so the first images are a random sample
     sample = np.concatenate(list(inputs.map(aggregate, readers[:sampled])))
