@@ -14,15 +14,17 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from lhmst_platform import corrections
+from lhmst_platform import correcting
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.collection.roots import absolute_root, is_remote
 from lhmst_platform.collection.stage import check_root, photo_root, record_batch
-from lhmst_platform.errors import InputError, RefusedError
+from lhmst_platform.corrections import CORRECTIONS_FILE, Corrections
+from lhmst_platform.errors import InputError
 from lhmst_platform.execution.environment import record_environment
 from lhmst_platform.execution.lock import holding_lock, lock_holder
 from lhmst_platform.execution.threads import thread_workers
 from lhmst_platform.execution.work import UNPUBLISHED_WORK, timed
+from lhmst_platform.layout import STORE_FOLDER
 from lhmst_platform.plugins.registry import Listed, Plugins
 from lhmst_platform.publishing.results import connect, gallery_path, results_path
 from lhmst_platform.reports import Corrected, Evaluation, Rows, Status, Synced
@@ -45,7 +47,8 @@ StrPath = str | os.PathLike[str]
 
 _Result = TypeVar("_Result")
 
-_PROJECT_FILES = [SETTINGS_FILE, corrections.CORRECTIONS_FILE, "store/manifest.json"]
+_MANIFEST = f"{STORE_FOLDER}/manifest.json"
+_PROJECT_FILES = [SETTINGS_FILE, CORRECTIONS_FILE, _MANIFEST]
 
 
 class Project:
@@ -112,13 +115,7 @@ class Project:
 
     def store(self) -> Store:
         """The store as it is now, for reading without the lock."""
-        try:
-            return Store(self.directory / "store")
-        except ValueError as error:
-            raise RefusedError(
-                f"{self.directory / 'store/manifest.json'} is damaged: {error}. Restore the project from a backup, or "
-                "delete its folder `store` and sync again, which keeps the settings and corrections."
-            ) from error
+        return Store(self.directory / STORE_FOLDER)
 
     def holder(self) -> str | None:
         """A description of the run that holds the project, or None."""
@@ -130,7 +127,7 @@ class Project:
         self._require()
         with holding_lock(self.directory, self.wait, self.progress):
             store, settings = self.store(), self.settings()
-            plugins, corrected = Plugins(settings), corrections.Corrections.load(self.directory)
+            plugins, corrected = Plugins(settings), Corrections.load(self.directory)
             plugins.key()  # a wrong name or option stops the run here, and not after hours of matching
             store.collect_garbage()  # first too, as what a failed run left behind may be what fills the disk
             try:
@@ -203,13 +200,13 @@ class Project:
 
     def name(self, target: StrPath | int, name: str) -> Corrected:
         """Name the object with this id, name or photo. An empty name removes its names."""
-        return self._correct(lambda: corrections.name_object(self.directory, str(target), name))
+        return self._correct(lambda: correcting.name_object(self.directory, str(target), name))
 
     def unlink(self, a: StrPath, b: StrPath, *, undo: bool = False) -> Corrected:
-        return self._correct(lambda: corrections.unlink(self.directory, str(a), str(b), undo))
+        return self._correct(lambda: correcting.unlink(self.directory, str(a), str(b), undo))
 
     def pin(self, photo: StrPath, *, undo: bool = False) -> Corrected:
-        return self._correct(lambda: corrections.pin(self.directory, str(photo), undo))
+        return self._correct(lambda: correcting.pin(self.directory, str(photo), undo))
 
     def export(
         self,
@@ -281,7 +278,7 @@ class Project:
     def _correct(self, rewrite_corrections: Callable[[], str]) -> Corrected:
         def correct(run: Run) -> str:
             summary = rewrite_corrections()
-            run.corrections = corrections.Corrections.load(self.directory)
+            run.corrections = Corrections.load(self.directory)
             return summary
 
         return Corrected(*self._change(correct))
