@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-# Called with a description and a total (None if unknown). The context gives a function that takes the amount just finished.
+# Called with a description and a total (None if unknown). The context gives a function to report amounts done.
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], None]]]
 
 

@@ -23,7 +23,7 @@ class MatchingSettings(Section):
     min_evidence: float = Field(
         2.7,
         ge=WEAKEST_EVIDENCE,
-        description="The least evidence for an edge. An inlier adds up to 1: less if it is crowded, or one of many alike.",
+        description="The least evidence for an edge. An inlier adds up to 1: less if crowded, or one of many alike.",
     )
     edge_filters: list[str] = Field(["overlay"], description="The checks that a verified pair must also pass.")
     embedder: str = Field(
