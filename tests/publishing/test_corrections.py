@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lhmst_platform.corrections import Corrections, name_object, pin, unlink
+from lhmst_platform.correcting import name_object, pin, unlink
+from lhmst_platform.corrections import Corrections
 from lhmst_platform.errors import InputError
 from lhmst_platform.publishing.lookup import find_object, find_photo
 from lhmst_platform.publishing.results import connect

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pyarrow.parquet as pq
 import pytest
 
-from lhmst_platform.corrections import name_object
+from lhmst_platform.correcting import name_object
 from lhmst_platform.errors import InputError, RefusedError
 from lhmst_platform.publishing.export import export
 
