@@ -12,6 +12,7 @@ from dagster_project.resources import LhmstResource
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.collection.stage import Pending, pending_changes, photo_root
 from lhmst_platform.errors import LhmstError
+from lhmst_platform.plurals import count
 from lhmst_platform.project import Project
 from lhmst_platform.publishing.stage import published_batch
 from lhmst_platform.storage.store import fingerprint
@@ -72,7 +73,7 @@ def _next_run(instance: dg.DagsterInstance, project: Project, root: str, cursor:
     store = project.store()
     recorded = len(read_batches(store))
     if pending.changes and not pending.settled:
-        return f"Waiting for {pending.changes:,} changed files to settle."
+        return f"Waiting for {count(pending.changes, 'changed file')} to settle."
     if not pending.changes and published_batch(store) == recorded and photo_root(store) == root:
         remove_partition(instance, max(recorded, 1) + 1)  # a run expected that batch, and found only new stamps
         cursor.goal = ""

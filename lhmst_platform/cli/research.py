@@ -9,7 +9,7 @@ from lhmst_platform.cli.options import DEFAULT_PROJECT, Directory, Json, Photo, 
 from lhmst_platform.cli.output import show
 from lhmst_platform.cli.progress import show_progress
 from lhmst_platform.cli.report import metrics_table
-from lhmst_platform.cli.wording import count
+from lhmst_platform.plurals import count
 
 app = typer.Typer()
 

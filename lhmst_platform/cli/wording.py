@@ -2,16 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from lhmst_platform.plurals import count
+
 if TYPE_CHECKING:
     from lhmst_platform.collection.batches import Batch
     from lhmst_platform.reports import Synced
     from lhmst_platform.summary import Contents
 
 _MOST_REASONS = 6
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def object_title(object_id: int, name: str | None) -> str:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.features.stage import image_paths
+from lhmst_platform.plurals import count
 from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import chunked, column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
@@ -109,7 +110,7 @@ def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, by
                 unsaved = {}
             advance(len(finished))
     if unread := sum(not vector for vector in vectors.values()):
-        run.notices.append(f"{unread} images could not be read for the embedder. The next sync tries them again.")
+        run.notices.append(f"{count(unread, 'image')} could not be read for the embedder. The next sync tries again.")
     return vectors
 
 

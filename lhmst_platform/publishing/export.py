@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from lhmst_platform.errors import InputError, LhmstError
+from lhmst_platform.plurals import count
 from lhmst_platform.publishing.destination import creating
 from lhmst_platform.publishing.export_folders import Originals, write_colmap, write_folders
 from lhmst_platform.publishing.export_split import write_split
@@ -82,7 +83,7 @@ def _write_table(db: "DuckDBPyConnection", path: Path, form: str, table: str, li
         if "object_id" not in columns:
             raise InputError(f"The table {table} has no column object_id, so it cannot be limited to some objects.")
         query += " WHERE object_id IN (SELECT object_id FROM chosen)"
-    (count,) = db.execute(f"SELECT count(*) {query}").fetchall()[0]
+    (rows,) = db.execute(f"SELECT count(*) {query}").fetchall()[0]
     query += " ORDER BY ALL"
     if form == "csv":
         write_csv(path, columns, iter(db.execute(query).fetchone, None))
@@ -91,4 +92,4 @@ def _write_table(db: "DuckDBPyConnection", path: Path, form: str, table: str, li
             db.sql(query).write_parquet(str(path), compression="zstd")
         except duckdb.IOException as error:
             raise LhmstError(f"The Parquet file could not be written: {error}") from None
-    return f"{count:,} rows of {table}"
+    return f"{count(rows, 'row')} of {table}"

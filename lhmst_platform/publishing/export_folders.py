@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lhmst_platform.collection.roots import cause_of, is_remote, local_copy
 from lhmst_platform.errors import InputError
+from lhmst_platform.plurals import count
 from lhmst_platform.publishing.spreadsheet import write_csv
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Originals:
     def notices(self) -> list[str]:
         notices = []
         if self._missing:
-            notices.append(f"Left out {len(self._missing):,} unreadable photos, such as {self._missing[0]}.")
+            notices.append(f"Left out {count(len(self._missing), 'unreadable photo')}, such as {self._missing[0]}.")
         if self._link and is_remote(self._root):
             notices.append(f"Photos in {self._root} cannot be linked to, so any in the export are copies.")
         return notices
@@ -88,7 +89,7 @@ def write_folders(db: "DuckDBPyConnection", directory: Path, originals: Original
         for file in files:
             placed += originals.place(file, folder / names.claim(PurePosixPath(os.fsdecode(file.raw_path)).name))
     originals.require_some(placed)
-    return f"{placed:,} photos of {objects:,} objects"
+    return f"{count(placed, 'photo')} of {count(objects, 'object')}"
 
 
 def write_colmap(db: "DuckDBPyConnection", directory: Path, originals: Originals) -> str:
@@ -121,7 +122,7 @@ def write_colmap(db: "DuckDBPyConnection", directory: Path, originals: Originals
         write_csv(folder / "names.csv", ["name", "path", "image_id"], origins)
         objects, placed, pairs = objects + 1, placed + len(origins), pairs + len(lines)
     originals.require_some(placed)
-    return f"{placed:,} images and {pairs:,} pairs of {objects:,} objects"
+    return f"{count(placed, 'image')} and {count(pairs, 'pair')} of {count(objects, 'object')}"
 
 
 def _object_folders(db: "DuckDBPyConnection", directory: Path) -> Iterator[tuple[int, Path, list[_File]]]:

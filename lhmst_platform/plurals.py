@@ -1,0 +1,5 @@
+"""Counts in the words of a message."""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
