@@ -3,11 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
-import numpy as np
-
 from lhmst_platform.clusters.identity import object_clusterer
 from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.arrays import column, distinct
 from lhmst_platform.storage.store import Store, fingerprint
 from lhmst_platform.storage.tables import EDGES, FILES, IMAGES, UNDECODABLE, clustering_table
 
@@ -47,7 +45,7 @@ def update_contents(run: Run) -> None:
         duplicates=len(files) - skipped.total() - images,
         skipped=dict(skipped.most_common()),
         edges=len(store.read(EDGES)),
-        objects=len(np.unique(column(members, "iconic_image_id"))),
-        images_in_objects=len(np.unique(column(members, "image_id"))),
+        objects=len(distinct(column(members, "iconic_image_id"))),
+        images_in_objects=len(distinct(column(members, "image_id"))),
     )
     store.set_parts(_ENTRY, [], key, contents._asdict())
