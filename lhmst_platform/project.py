@@ -47,8 +47,7 @@ StrPath = str | os.PathLike[str]
 
 _Result = TypeVar("_Result")
 
-_MANIFEST = f"{STORE_FOLDER}/manifest.json"
-_PROJECT_FILES = [SETTINGS_FILE, CORRECTIONS_FILE, _MANIFEST]
+_PROJECT_FILES = [SETTINGS_FILE, CORRECTIONS_FILE, f"{STORE_FOLDER}/manifest.json"]
 
 
 class Project:
