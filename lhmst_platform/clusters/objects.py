@@ -1,7 +1,5 @@
 """The `objects` clusterer: one cluster for each physical thing."""
 
-from functools import reduce
-
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
@@ -10,7 +8,7 @@ from lhmst_platform.clusters.clustering import Clustering, components, iconic_im
 from lhmst_platform.clusters.inputs import ClusterInputs
 from lhmst_platform.clusters.object_links import KINDS, Links, gather_links
 from lhmst_platform.clusters.object_merging import Thresholds, find_objects
-from lhmst_platform.matching.graph import scrambled
+from lhmst_platform.matching.graph import row_digests
 from lhmst_platform.plugins.base import Clusterer
 from lhmst_platform.settings.section import Section
 from lhmst_platform.storage.arrays import column, positions, table_of
@@ -64,17 +62,11 @@ def _updated_labels(inputs: ClusterInputs, links: Links, thresholds: Thresholds)
 def _component_digests(image_ids: np.ndarray, links: Links, unlinked: np.ndarray) -> np.ndarray:
     """For each node, a hash of the links and the unlinked pairs inside its connected component."""
     component, sums = components(len(image_ids), links.a, links.b), np.zeros(len(image_ids), np.uint64)
-    boxes = np.hstack([links.box_a, links.box_b]).view(np.uint64).T
-    np.add.at(
-        sums, component[links.a], _digests(image_ids[links.a], image_ids[links.b], links.kind, links.weight, *boxes)
-    )
+    digests = row_digests(image_ids[links.a], image_ids[links.b], links.kind, links.weight, links.box_a, links.box_b)
+    np.add.at(sums, component[links.a], digests)
     unlinked = unlinked[component[unlinked[:, 0]] == component[unlinked[:, 1]]]
-    np.add.at(sums, component[unlinked[:, 0]], _digests(*image_ids[unlinked].T))
+    np.add.at(sums, component[unlinked[:, 0]], row_digests(image_ids[unlinked]))
     return sums[component]
-
-
-def _digests(*columns: np.ndarray) -> np.ndarray:
-    return reduce(lambda digests, values: scrambled(digests ^ values.view(np.uint64)), columns, np.zeros(1, np.uint64))
 
 
 def _merits(inputs: ClusterInputs, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -50,12 +50,16 @@ class MatchingGraph(NamedTuple):
 
     def edge_digests(self, *more: np.ndarray) -> np.ndarray:
         """uint64 [m]: a hash of each edge's two images, and of its entries in further arrays of 8-byte numbers."""
-        digests = np.zeros(len(self.a), np.uint64)
-        for values in (self.image_ids[self.a], self.image_ids[self.b], *more):
-            for words in np.atleast_2d(values.view(np.uint64).T):
-                digests ^= words
-                digests = scrambled(digests)
-        return digests
+        return row_digests(self.image_ids[self.a], self.image_ids[self.b], *more)
+
+
+def row_digests(*arrays: np.ndarray) -> np.ndarray:
+    """uint64 [m]: a hash of each row of some arrays of 8-byte numbers, each [m] or [m, columns]."""
+    digests = np.zeros(len(arrays[0]), np.uint64)
+    for values in arrays:
+        for words in np.atleast_2d(values.view(np.uint64).T):
+            digests = scrambled(digests ^ words)
+    return digests
 
 
 def scrambled(words: np.ndarray) -> np.ndarray:
