@@ -1,10 +1,13 @@
 """What the surroundings of a keypoint look like: their main direction, and their RootSIFT descriptor."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
 from lhmst_platform.features.scale_space import ScaleSpace
 from lhmst_platform.kernels import kernel
+from lhmst_platform.storage.arrays import chunked
 
 _BLOCK = 120  # keypoints at a time, so that their patches stay in the processor's cache
 
@@ -44,7 +47,7 @@ def main_directions(space: ScaleSpace, keypoints: np.ndarray) -> np.ndarray:
     count = len(keypoints)
     if not count:
         return np.empty(0, np.float32)
-    patches = _patches(space, keypoints, _ANGLE_SAMPLES + 2, spacing=0.75, blur=1.0)
+    (patches,) = _patches(space, keypoints, _ANGLE_SAMPLES + 2, spacing=0.75, blur=1.0, block=count)
     across, down = patches[1:-1, 2:] - patches[1:-1, :-2], patches[2:, 1:-1] - patches[:-2, 1:-1]
     strength, angle = cv2.cartToPolar(across.reshape(-1, count), down.reshape(-1, count))
     window = cv2.getGaussianKernel(_ANGLE_SAMPLES, 2.7)
@@ -61,28 +64,31 @@ def describe(space: ScaleSpace, keypoints: np.ndarray) -> np.ndarray:
     """float32 [n, 128] RootSIFT descriptors for the rows (x, y, sigma, angle) of `keypoints`."""
     histograms = np.empty((len(keypoints), _CELLS * _CELLS * _DIRECTIONS), np.float32)
     spacing = _CELL_WIDTH * (_CELLS + 0.5) / _SAMPLES
-    for start in range(0, len(keypoints), _BLOCK):
-        patches = _patches(space, keypoints[start : start + _BLOCK], _SAMPLES + 2, spacing, _DESCRIPTOR_BLUR)
+    blocks = _patches(space, keypoints, _SAMPLES + 2, spacing, _DESCRIPTOR_BLUR, _BLOCK)
+    for rows, patches in zip(chunked(histograms, _BLOCK), blocks, strict=True):
         count = patches.shape[2]
         by_row = np.zeros((_SAMPLES, _CELLS, _DIRECTIONS, count), np.float32)
         _pool_rows(patches, _CELL_WEIGHTS, _WEDGES, np.empty(count, np.float32), by_row)
-        histograms[start : start + _BLOCK] = (_CELL_WEIGHTS @ by_row.reshape(_SAMPLES, -1)).reshape(-1, count).T
+        rows[:] = (_CELL_WEIGHTS @ by_row.reshape(_SAMPLES, -1)).reshape(-1, count).T
     lengths = np.sqrt(np.einsum("ij,ij->i", histograms, histograms))
     np.minimum(histograms, _CLIP * lengths[:, None], out=histograms)
     histograms /= histograms.sum(axis=1, keepdims=True) + 1e-9
     return np.sqrt(histograms, out=histograms)
 
 
-def _patches(space: ScaleSpace, keypoints: np.ndarray, side: int, spacing: float, blur: float) -> np.ndarray:
-    """float32 [side, side, keypoints]. `spacing` and `blur` are in keypoint sigmas."""
+def _patches(
+    space: ScaleSpace, keypoints: np.ndarray, side: int, spacing: float, blur: float, block: int
+) -> Iterator[np.ndarray]:
+    """float32 [side, side, keypoints], for `block` keypoints at a time. `spacing` and `blur` are in keypoint sigmas."""
     x, y, sigma, angle = keypoints.T
     levels = space.levels[np.searchsorted(np.sqrt(space.sigmas[:-1] * space.sigmas[1:]), blur * sigma)]
     frames = np.stack([x, y, spacing * sigma * np.cos(angle), spacing * sigma * np.sin(angle)], axis=1) / levels[:, 3:]
-    patches = np.empty((side, side, len(keypoints)), np.float32)
     down, across = np.indices((side, side), np.float32).reshape(2, -1) - (side - 1) / 2
     scratch = np.empty((3, side * side), np.float32)
-    _sample(space.pixels, levels, frames.astype(np.float32), across, down, scratch, patches.reshape(side * side, -1))
-    return patches
+    for some_levels, some_frames in zip(chunked(levels, block), chunked(frames.astype(np.float32), block), strict=True):
+        patches = np.empty((side * side, len(some_frames)), np.float32)
+        _sample(space.pixels, some_levels, some_frames, across, down, scratch, patches)
+        yield patches.reshape(side, side, -1)
 
 
 @kernel

@@ -12,6 +12,8 @@ SADDLE, BRIGHT_BLOB, DARK_BLOB = range(3)
 
 _STEPS = 3  # scales an octave
 _SIGMAS = 1.6 * 2 ** (np.arange(_STEPS + 2) / _STEPS)
+_NORMS = (_SIGMAS**4).astype(np.float32)
+_AROUND = np.moveaxis(np.indices((3, 3, 3)) - 1, 0, -1)
 _CAMERA_SIGMA = 0.6
 _LEAST_RESPONSE = np.float32(10)  # a blob that is about 13 grey levels deep
 _SMALLEST_SIDE = 32
@@ -54,13 +56,12 @@ def detect(picture: np.ndarray) -> tuple[ScaleSpace, Blobs]:
         stack[0] = first
         for level in range(1, len(_SIGMAS)):
             _blur(stack[level - 1], _SIGMAS[level - 1], _SIGMAS[level], stack[level])
-        blobs = _octave_blobs(stack, scratch[: stack.size].reshape(stack.shape))
-        blobs[:, :3] *= 2**octave
-        found.append(blobs)
+        found.append(_octave_peaks(stack, scratch[: stack.size].reshape(stack.shape), octave))
         levels += [(start + level * rows * columns, rows, columns, 2**octave) for level in range(_STEPS)]
         sigmas += list(_SIGMAS[:_STEPS] * 2**octave)
         start, first = start + stack.size, stack[_STEPS, ::2, ::2]
-    return ScaleSpace(pixels, np.array(levels, np.int64), np.array(sigmas)), Blobs(*np.concatenate(found).T)
+    space = ScaleSpace(pixels, np.array(levels, np.int64), np.array(sigmas))
+    return space, _refined(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _buffer(size: int) -> np.ndarray:
@@ -76,33 +77,36 @@ def _blur(source: np.ndarray, has: float, wants: float, out: np.ndarray | None =
     return cv2.GaussianBlur(source, (taps, taps), sigma, dst=out, borderType=cv2.BORDER_REPLICATE)
 
 
-def _octave_blobs(stack: np.ndarray, responses: np.ndarray) -> np.ndarray:
-    """float32 [n, 5], with the fields of `Blobs` as columns."""
+def _octave_peaks(stack: np.ndarray, responses: np.ndarray, octave: int) -> tuple[np.ndarray, ...]:
+    """For each peak: the responses [3, 3, 3] around it, its level, row, column and octave, and if it is dark."""
     _, rows, columns = stack.shape
-    peaks = np.empty(stack.size // 16, np.int64)
-    _hessian_responses(stack, (_SIGMAS**4).astype(np.float32), responses)
-    flat = responses.reshape(-1)
+    peaks, flat = np.empty(stack.size // 16, np.int64), responses.reshape(-1)
+    _hessian_responses(stack, _NORMS, responses)
     peaks = peaks[: _find_peaks(flat, rows, columns, np.zeros(columns, np.uint8), peaks)]
+    around = flat[peaks[:, None, None, None] + _AROUND @ (rows * columns, columns, 1)]
+    blurring_brightens = stack.take(peaks + rows * columns) > stack.take(peaks)
+    return around, *np.unravel_index(peaks, stack.shape), np.full(len(peaks), octave), blurring_brightens
 
-    # A parabola through each peak places it between the samples.
-    def at(scale: int, down: int, across: int) -> np.ndarray:
-        return flat[peaks + ((scale * rows + down) * columns + across)].astype(np.float64)
 
-    centre = at(0, 0, 0)
-    slope_x, slope_y = (at(0, 0, 1) - at(0, 0, -1)) / 2, (at(0, 1, 0) - at(0, -1, 0)) / 2
-    xx, yy = at(0, 0, 1) + at(0, 0, -1) - 2 * centre, at(0, 1, 0) + at(0, -1, 0) - 2 * centre
-    xy = (at(0, 1, 1) + at(0, -1, -1) - at(0, 1, -1) - at(0, -1, 1)) / 4
+def _refined(
+    around: np.ndarray, level: np.ndarray, y: np.ndarray, x: np.ndarray, octave: np.ndarray, is_dark: np.ndarray
+) -> Blobs:
+    """A parabola through each peak places it between the samples."""
+    below, at, above = np.ascontiguousarray(np.moveaxis(around, 0, -1), np.float64)
+    centre = at[1, 1]
+    slope_x, slope_y = (at[1, 2] - at[1, 0]) / 2, (at[2, 1] - at[0, 1]) / 2
+    xx, yy = at[1, 2] + at[1, 0] - 2 * centre, at[2, 1] + at[0, 1] - 2 * centre
+    xy = (at[2, 2] + at[0, 0] - at[2, 0] - at[0, 2]) / 4
     determinant = xx * yy - xy * xy
-    level, y, x = np.unravel_index(peaks, stack.shape)
     with np.errstate(all="ignore"):
         x, y = x - (yy * slope_x - xy * slope_y) / determinant, y - (xx * slope_y - xy * slope_x) / determinant
-        scale = level - (at(1, 0, 0) - at(-1, 0, 0)) / (2 * (at(1, 0, 0) + at(-1, 0, 0) - 2 * centre))
-    blurring_brightens = stack.reshape(-1)[peaks + rows * columns] > stack.reshape(-1)[peaks]
-    shape = np.where(centre < 0, SADDLE, np.where(blurring_brightens, DARK_BLOB, BRIGHT_BLOB))
-    blobs = np.stack([x, y, _SIGMAS[0] * 2 ** (scale / _STEPS), abs(centre), shape], axis=1)
+        scale = level - (above[1, 1] - below[1, 1]) / (2 * (above[1, 1] + below[1, 1] - 2 * centre))
+    shape = np.where(centre < 0, SADDLE, np.where(is_dark, DARK_BLOB, BRIGHT_BLOB))
+    blobs = np.array([x, y, _SIGMAS[0] * 2 ** (scale / _STEPS), abs(centre), shape])
+    blobs[:3] *= 1 << octave
     # A peak ten times as long as it is wide lies on a line, along which it could slide.
     is_round = 12.1 * determinant > (xx + yy) ** 2
-    return blobs[is_round & np.isfinite(scale)].astype(np.float32)
+    return Blobs(*blobs[:, is_round & np.isfinite(scale)].astype(np.float32))
 
 
 @kernel
