@@ -39,7 +39,7 @@ class Blobs(NamedTuple):
 
 
 def detect(picture: np.ndarray) -> tuple[ScaleSpace, Blobs]:
-    """The picture is float32. It is not doubled first, as SIFT does: real pixels at that size are worth more.
+    """The picture is float32. It is not doubled first, as SIFT does, which would take four times the work.
 
     The scale space is valid until this thread's next call.
     """
