@@ -26,7 +26,7 @@ _SCENES_A_FOLDER = 5
 
 class Measured(NamedTuple):
     seconds: float
-    peak_bytes: int  # resident, summed over the process and its decoders
+    peak_bytes: int  # resident, summed over the process and its helpers
     report: dict[str, Any]  # what `lhmst sync --json` printed
 
 

@@ -19,7 +19,7 @@ from lhmst_platform import Project
 from lhmst_platform.collection.roots import image_id_of
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.demo.scenes import write_collection
-from lhmst_platform.features.decoder_process import close_decoders
+from lhmst_platform.execution.helpers import close_helpers
 from lhmst_platform.features.extraction import Extractor
 from lhmst_platform.features.vocabulary import load_vocabulary
 from lhmst_platform.run import Run
@@ -28,14 +28,14 @@ _CALLS = 50
 
 
 def milliseconds(work: Callable[[], object]) -> float:
-    """The decoder's process reports its time only when it ends, so a run of one call takes its start out again."""
+    """A helper process reports its time only when it ends, so a run of one call takes its start out again."""
 
     def spent_on(calls: int) -> float:
-        close_decoders()
+        close_helpers()
         start = sum(os.times()[:4])
         for _ in range(calls):
             work()
-        close_decoders()
+        close_helpers()
         return sum(os.times()[:4]) - start
 
     work()

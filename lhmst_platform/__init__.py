@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 __all__ = ["IQMeans", "Project"]
 
-# Loaded on first use, since every command and every decoder process imports this package.
+# Loaded on first use, since every command and every helper process imports this package.
 _MODULES = {"IQMeans": "lhmst_platform.iqmeans.estimator", "Project": "lhmst_platform.project"}
 
 

@@ -127,7 +127,7 @@ class Project:
         with holding_lock(self.directory, self.wait, self.progress):
             store, settings = self.store(), self.settings()
             plugins, corrected = Plugins(settings), Corrections.load(self.directory)
-            plugins.key()  # a wrong name or option stops the run here, and not after hours of matching
+            plugins.check()  # a wrong name or option stops the run here, and not after hours of matching
             store.collect_garbage()  # first too, as what a failed run left behind may be what fills the disk
             try:
                 with self._open_workers(photos or photo_root(store), plugins) as (executor, workers):

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.collection.stage import photo_root
-from lhmst_platform.features.decoded import Decoded, UnavailableError, UndecodableError
-from lhmst_platform.features.extraction import Extractor
+from lhmst_platform.features.decoded import UnavailableError, UndecodableError
+from lhmst_platform.features.extraction import Extracted, Extractor
 from lhmst_platform.features.parts import FeatureReader, Features, joined, write_part
 from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
 from lhmst_platform.features.thumbnails import save_thumbnail
@@ -23,25 +23,23 @@ from lhmst_platform.storage.store import Store
 _PART_IMAGES = 256
 _TASK_IMAGES = 4
 _SAVE_SECONDS = 5.0
-
-
-class _Extracted(NamedTuple):
-    facts: dict[str, Any]
-    thumbnail: bytes
-    features: Features
+_HELPER_IMAGES = 400  # from here on, freedom from Python's lock repays loading the kernels in each helper
 
 
 def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict[int, str]:
     """Cache the features, or the decoder's refusal, of each image. Gives the reasons of those that were unavailable."""
     tasks = [dict(chunk) for chunk in chunked(list(paths.items()), _TASK_IMAGES)]
-    work = partial(_extract_task, Extractor(run.settings.features, load_vocabulary(run)), str(photo_root(run.store)))
+    extractor = Extractor(run.settings.features, load_vocabulary(run))
+    work = partial(
+        _extract_task, extractor, str(photo_root(run.store)), run.workers > 1 and len(paths) >= _HELPER_IMAGES
+    )
     unavailable: dict[int, str] = {}
-    unsaved: dict[int, _Extracted | UndecodableError] = {}
+    unsaved: dict[int, Extracted | UndecodableError] = {}
     saved_at = time.monotonic()
     with run.progress("Extracting features", len(paths)) as advance:
         for task, outcomes in zip(tasks, run.map(work, tasks), strict=True):
             for image_id, outcome in outcomes.items():
-                if isinstance(outcome, _Extracted):
+                if isinstance(outcome, Extracted):
                     save_thumbnail(run.directory, image_id, outcome.thumbnail)
                 if isinstance(outcome, UnavailableError):
                     unavailable[image_id] = str(outcome)
@@ -55,26 +53,20 @@ def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict
 
 
 def _extract_task(
-    extractor: Extractor, root: str, paths: dict[int, bytes]
-) -> dict[int, _Extracted | UndecodableError | UnavailableError]:
-    outcomes: dict[int, _Extracted | UndecodableError | UnavailableError] = {}
+    extractor: Extractor, root: str, all_in_helper: bool, paths: dict[int, bytes]
+) -> dict[int, Extracted | UndecodableError | UnavailableError]:
+    outcomes: dict[int, Extracted | UndecodableError | UnavailableError] = {}
     for image_id, path in paths.items():
         try:
-            image = extractor.decode(root, path, image_id)
+            outcomes[image_id] = extractor.extract(root, path, image_id, all_in_helper)
         except (UndecodableError, UnavailableError) as error:
             outcomes[image_id] = error
-        else:
-            outcomes[image_id] = _Extracted(_facts(image), image.thumbnail, extractor.features(image))
     return outcomes
 
 
-def _facts(image: Decoded) -> dict[str, Any]:
-    return {name: getattr(image, name) for name in ("width", "height", "taken_at", "latitude", "longitude")}
-
-
-def _save(run: Run, outcomes: dict[int, _Extracted | UndecodableError]) -> None:
+def _save(run: Run, outcomes: dict[int, Extracted | UndecodableError]) -> None:
     failed = {image_id: str(error) for image_id, error in outcomes.items() if isinstance(error, UndecodableError)}
-    done = {image_id: outcome for image_id, outcome in outcomes.items() if isinstance(outcome, _Extracted)}
+    done = {image_id: outcome for image_id, outcome in outcomes.items() if isinstance(outcome, Extracted)}
     with run.store.transaction():
         if failed:
             run.store.append(

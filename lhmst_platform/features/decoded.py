@@ -1,5 +1,6 @@
 """What the decoder is asked and what it answers. Both sides of the process boundary import this, so it stays light."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -57,16 +58,24 @@ class Request(NamedTuple):
     colour: bool
     seconds: float  # of processor time, to which two are added for each megapixel
     eighth: Eighth | None
+    then: Callable[[Decoded], object] | None
     may_be_large: bool = False
 
 
 class Answer(NamedTuple):
-    """`Decoded` with its arrays as bytes, which spares the decoder's process the import of numpy."""
+    """`Decoded` with its arrays as bytes, which spares a helper that only decodes the import of numpy."""
 
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
     pixels: bytearray
     alpha: bytes | None
     thumbnail: bytes
     size: tuple[int, int]
     taken_at: datetime | None
     position: tuple[float, float] | None
+
+    def decoded(self) -> Decoded:
+        import numpy as np
+
+        pixels = np.frombuffer(self.pixels, np.uint8).reshape(self.shape)
+        visible = None if self.alpha is None else np.frombuffer(self.alpha, np.uint8).reshape(self.shape[:2]) >= 128
+        return Decoded(pixels, visible, self.thumbnail, *self.size, self.taken_at, *(self.position or (None, None)))

@@ -1,4 +1,4 @@
-"""From an opened image of any mode to upright 8-bit pixels at working size. This runs in the decoder's process."""
+"""From an opened image of any mode to upright 8-bit pixels at working size. This runs in a helper process."""
 
 import io
 import math
@@ -39,7 +39,7 @@ def decode_image(image: Image.Image, max_side: int, colour: bool, eighth: Eighth
     # Averaging whole blocks first is twice as fast, and a thumbnail can bear the aliasing that it leaves.
     thumbnail = finish(picture, THUMBNAIL_SIDE, reducing_gap=1.0)
     return Answer(
-        shape=(pixels.height, pixels.width),
+        shape=(pixels.height, pixels.width, 3) if colour else (pixels.height, pixels.width),
         pixels=bytearray(pixels.tobytes()),
         alpha=None if alpha is None else finish(alpha, max_side).tobytes(),
         thumbnail=_as_jpeg(thumbnail),

@@ -116,7 +116,7 @@ def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, by
 
 def _embed_chunk(embedder: "Embedder", root: str, max_megapixels: int, paths: dict[int, bytes]) -> dict[int, bytes]:
     from lhmst_platform.features.decoded import UnavailableError, UndecodableError
-    from lhmst_platform.features.decoder_process import decode
+    from lhmst_platform.features.reading import decode
 
     pictures = {}
     for image_id, path in paths.items():

@@ -1,12 +1,12 @@
 """From one file to its features, as they are stored."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lhmst_platform.features.decoded import Decoded
-from lhmst_platform.features.decoder_process import decode
 from lhmst_platform.features.parts import Features
+from lhmst_platform.features.reading import decode, read
 from lhmst_platform.features.sift import root_sift
 from lhmst_platform.features.vocabulary import Vocabulary
 from lhmst_platform.settings.features import FeatureSettings
@@ -14,9 +14,20 @@ from lhmst_platform.settings.features import FeatureSettings
 DECODED_SIDE = 1024
 
 
+class Extracted(NamedTuple):
+    facts: dict[str, Any]
+    thumbnail: bytes
+    features: Features
+
+
 class Extractor(NamedTuple):
     settings: FeatureSettings
     vocabulary: Vocabulary
+
+    def extract(self, root: str, raw_path: bytes, image_id: int, all_in_helper: bool) -> Extracted:
+        if all_in_helper:
+            return read(root, raw_path, image_id, DECODED_SIDE, self.settings.max_megapixels, then=self._extracted)
+        return self._extracted(self.decode(root, raw_path, image_id))
 
     def decode(self, root: str, raw_path: bytes, image_id: int | None) -> Decoded:
         return decode(root, raw_path, image_id, DECODED_SIDE, self.settings.max_megapixels)
@@ -36,3 +47,7 @@ class Extractor(NamedTuple):
             word=words[order],
             descriptor=stored[order],
         )
+
+    def _extracted(self, image: Decoded) -> Extracted:
+        facts = {name: getattr(image, name) for name in ("width", "height", "taken_at", "latitude", "longitude")}
+        return Extracted(facts, image.thumbnail, self.features(image))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.features.decoder_process import decoder_fingerprint
+from lhmst_platform.features.reading import decoder_fingerprint
 from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
 from lhmst_platform.features.thumbnails import images_with_thumbnails
 from lhmst_platform.run import Run

@@ -14,8 +14,8 @@ import numpy as np
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.errors import InputError
 from lhmst_platform.features.decoded import UnavailableError, UndecodableError
-from lhmst_platform.features.decoder_process import decode
 from lhmst_platform.features.extraction import DECODED_SIDE
+from lhmst_platform.features.reading import decode
 from lhmst_platform.features.sift import root_sift
 from lhmst_platform.features.stage import image_paths
 from lhmst_platform.features.vocabulary import DIMENSIONS, OWN_FOLDER, reduce

@@ -1,11 +1,13 @@
 """The cache of verdicts, and what the settings, the corrections and the embedder make of them."""
 
 import time
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.execution.helpers import in_helper
 from lhmst_platform.features.embeddings import load_embeddings, paired_cosines
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.stage import features_key
@@ -20,6 +22,7 @@ from lhmst_platform.storage.tables import EDGES, REFUSED_PAIRS
 
 _TASK_PAIRS = 256
 _SAVE_SECONDS = 5.0
+_HELPER_PAIRS = 5000  # from here on, freedom from Python's lock repays loading the kernels in each helper
 
 _FEW_INLIERS = "too few inliers"
 _LITTLE_EVIDENCE = "the inliers are not distinctive, as on a repeated texture"
@@ -126,9 +129,10 @@ class VerdictBook:
         run, reader = self._run, self._verifier.reader
         chunks = np.array_split(pairs, min(len(pairs), max(run.workers, -(-len(pairs) // _TASK_PAIRS))))
         tasks = ((self._verifier._replace(reader=reader.only(chunk)), chunk) for chunk in chunks)
+        work = partial(_verify_task, run.workers > 1 and len(pairs) >= _HELPER_PAIRS)
         unsaved, saved_at = [], time.monotonic()
         with (run.progress if description else no_progress)(description or "", len(pairs)) as advance:
-            for chunk, verdicts in zip(chunks, run.map(_verify_task, tasks), strict=True):
+            for chunk, verdicts in zip(chunks, run.map(work, tasks), strict=True):
                 unsaved.append(verdicts)
                 if chunk is chunks[-1] or time.monotonic() > saved_at + _SAVE_SECONDS:
                     self._save(_joined(unsaved))
@@ -147,9 +151,9 @@ class VerdictBook:
         return self.numbers(column(rows, "image_a"), column(rows, "image_b"))
 
 
-def _verify_task(task: tuple[Verifier, np.ndarray]) -> Verdicts:
+def _verify_task(uses_helper: bool, task: tuple[Verifier, np.ndarray]) -> Verdicts:
     verifier, pairs = task
-    return verifier.verify(pairs)
+    return in_helper(verifier.verify, pairs) if uses_helper else verifier.verify(pairs)
 
 
 def _joined(pieces: list[Verdicts]) -> Verdicts:

@@ -76,7 +76,7 @@ class EdgeFilter(Plugin, ABC):
 
     @abstractmethod
     def refuse(self, match: Match) -> str | None:
-        """Why the pair must not be an edge, or None. It is called from many threads, and its answers are cached."""
+        """Why the pair must not be an edge, or None. It may run in any worker, and its answers are cached."""
 
 
 class Embedder(Plugin, ABC):

@@ -1,6 +1,7 @@
 """The installed plugins, configured by a project's settings."""
 
 import inspect
+import pickle
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,7 +13,6 @@ from lhmst_platform.errors import InputError, PluginError
 from lhmst_platform.plugins.base import Clusterer, EdgeFilter, Embedder, Plugin
 from lhmst_platform.plugins.discovery import KINDS, Announced, discover
 from lhmst_platform.settings import Settings
-from lhmst_platform.storage.store import fingerprint
 from lhmst_platform.trees.strategy import TreeStrategy
 
 
@@ -63,8 +63,8 @@ class Plugins:
         """A plugin of any kind."""
         return self._configured(self.kind_of(name), name)
 
-    def key(self) -> str:
-        """Of all that the settings select. It also checks every name and option, so a run asks for it first."""
+    def check(self) -> None:
+        """Every name and option in the settings, and that the selected plugins can travel to other processes."""
         for name in self._settings.options:
             self.named(name)
         selected = [
@@ -73,7 +73,9 @@ class Plugins:
             *map(self.edge_filter, self._settings.matching.edge_filters),
             self.embedder(),
         ]
-        return fingerprint([plugin.key for plugin in selected if plugin])
+        for plugin in filter(None, selected):
+            with plugin.blamed():
+                pickle.dumps(plugin)
 
     def listing(self) -> list[Listed]:
         """It works when the settings name a plugin that is missing, which is when people need it."""

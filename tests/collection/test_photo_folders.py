@@ -15,8 +15,8 @@ from lhmst_platform import Project
 from lhmst_platform.demo.scenes import Scene, write_collection, write_labels
 from lhmst_platform.demo.story import write_demo
 from lhmst_platform.errors import RefusedError
+from lhmst_platform.execution.helpers import close_helpers
 from lhmst_platform.features.decoded import NEEDS_HEIC
-from lhmst_platform.features.decoder_process import close_decoders
 
 pytestmark = pytest.mark.slow
 
@@ -120,9 +120,9 @@ def test_bad_files_are_listed_and_tried_again_only_when_they_change(project, pho
 
 @pytest.fixture
 def fresh_decoders():
-    close_decoders()
+    close_helpers()
     yield
-    close_decoders()
+    close_helpers()
 
 
 def test_a_file_that_kills_the_decoder_is_skipped_alone(project, photos, tmp_path, monkeypatch, fresh_decoders):
@@ -142,7 +142,7 @@ def test_heic_files_wait_for_their_extra(project, photos, tmp_path, monkeypatch,
         uninstalled.syspath_prepend(tmp_path)
         uninstalled.setitem(sys.modules, "pillow_heif", None)
         assert project.sync(photos).contents.skipped == {NEEDS_HEIC: 1}
-    close_decoders()
+    close_helpers()
     assert project.sync().contents.images == 1
 
 

@@ -19,7 +19,7 @@ from lhmst_platform.collection.stage import pending_changes, photo_root, record_
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import InputError, RefusedError
 from lhmst_platform.features.decoded import UnavailableError
-from lhmst_platform.features.decoder_process import decode
+from lhmst_platform.features.reading import decode
 from lhmst_platform.ids import id_from_digest
 from lhmst_platform.storage.tables import FILES
 

@@ -17,9 +17,10 @@ from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import IFDRational
 
 from lhmst_platform.errors import LhmstError
-from lhmst_platform.features import decoder_process
+from lhmst_platform.execution.helpers import close_helpers
+from lhmst_platform.features import reading
 from lhmst_platform.features.decoded import UnavailableError, UndecodableError
-from lhmst_platform.features.decoder_process import close_decoders, decode
+from lhmst_platform.features.reading import decode
 from lhmst_platform.ids import id_from_digest
 
 
@@ -233,10 +234,10 @@ def start_decoders_with(tmp_path, monkeypatch):
     def install(source):
         (tmp_path / "sitecustomize.py").write_text(source)
         monkeypatch.syspath_prepend(tmp_path)
-        close_decoders()
+        close_helpers()
 
     yield install
-    close_decoders()
+    close_helpers()
 
 
 FAULTY_GIF_READER = """
@@ -258,7 +259,7 @@ GifImagePlugin.GifImageFile.load = load
 )
 def test_a_crash_or_a_hang_is_blamed_on_its_file_alone(tmp_path, start_decoders_with, monkeypatch, fault, reason):
     start_decoders_with(FAULTY_GIF_READER.format(fault=fault))
-    monkeypatch.setattr(decoder_process, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(reading, "PATIENCE_SECONDS", 0.3)
     with pytest.raises(UndecodableError, match=reason):
         read(saved(tmp_path / "a.gif", picture()))
     assert read(saved(tmp_path / "a.png", picture())).width == 120
@@ -273,8 +274,8 @@ def test_a_decoder_that_was_ended_while_idle_blames_no_file(tmp_path, start_deco
 
 
 def test_a_decoder_that_cannot_start_blames_no_file(tmp_path, start_decoders_with):
-    start_decoders_with("import sys; sys.modules['PIL'] = None")
-    with pytest.raises(LhmstError, match="decoder does not start"):
+    start_decoders_with("import sys; sys.modules['socket'] = None")
+    with pytest.raises(LhmstError, match="helper process does not start"):
         read(saved(tmp_path / "a.png", picture()))
 
 
@@ -286,5 +287,5 @@ def test_heic_without_its_extra_says_how_to_install_it(tmp_path, start_decoders_
 
 
 def test_the_decoder_loads_no_array_library():
-    check = "import sys, lhmst_platform.features.decoder_main; print({'numpy', 'pyarrow'} & set(sys.modules))"
+    check = "import sys, lhmst_platform.features.opening; print({'numpy', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"

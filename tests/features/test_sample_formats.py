@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from lhmst_platform.collection.formats import HEAD_BYTES, reason_to_skip
-from lhmst_platform.features.decoder_process import decode
+from lhmst_platform.features.reading import decode
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,7 @@ def test_built_ins_come_from_the_package_entry_point():
 
 def test_announcing_the_built_ins_loads_no_heavy_library():
     script = (
-        "import sys; from lhmst_platform.plugins.registry import Plugins, Settings; Plugins(Settings()).key();"
+        "import sys; from lhmst_platform.plugins.registry import Plugins, Settings; Plugins(Settings()).check();"
         "print(*{'numba', 'scipy', 'cv2', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
@@ -48,16 +48,21 @@ def test_an_outside_plugin_is_listed_and_configured(install):
     assert pickle.loads(pickle.dumps(registry.embedder())).options.offset == 3
 
 
-def test_the_key_follows_the_version_and_options_of_selected_plugins_only(install):
-    def key(embedder, offset):
-        return plugins(matching={"embedder": embedder}, options={"colour": {"offset": offset}}).key()
+def test_a_key_follows_the_version_and_options(install):
+    def key(offset):
+        return plugins(options={"colour": {"offset": offset}}).embedder().key
 
     install("outside", EMBEDDER.format(name="colour"))
-    selected, unselected = key("colour", 1), key("none", 1)
-    assert key("colour", 2) != selected
+    first = key(1)
+    assert first == key(1) != key(2)
     install("outside", EMBEDDER.format(name="colour"), version="1.1")
-    assert key("colour", 1) != selected
-    assert key("none", 2) == unselected
+    assert key(1) != first
+
+
+def test_a_plugin_that_cannot_travel_is_named_before_any_work(install):
+    install("outside", EMBEDDER.format(name="colour") + "\nColour.__getstate__ = lambda self: lambda: None")
+    with pytest.raises(PluginError, match=r"'colour' \(outside 1.0\).*pickle"):
+        plugins().check()
 
 
 def test_auto_takes_the_one_embedder_and_never_guesses_between_two(install):
@@ -79,7 +84,7 @@ def test_auto_takes_the_one_embedder_and_never_guesses_between_two(install):
 )
 def test_an_unknown_name_is_named(tables, message):
     with pytest.raises(PluginError, match=message):
-        plugins(**tables).key()
+        plugins(**tables).check()
     assert plugins(**tables).listing()
 
 
@@ -90,13 +95,13 @@ def test_an_unknown_name_is_named(tables, message):
 def test_a_wrong_option_is_named(install, options, message):
     install("outside", EMBEDDER.format(name="colour"))
     with pytest.raises(InputError, match=message):
-        plugins(options={"colour": options}).key()
+        plugins(options={"colour": options}).check()
 
 
 def test_a_clash_names_both_packages(install):
     install("outside", EMBEDDER.format(name="objects"))
     with pytest.raises(PluginError, match=r"lhmst and outside .* 'objects'"):
-        plugins().key()
+        plugins().check()
 
 
 @pytest.mark.parametrize(
@@ -113,4 +118,4 @@ def test_a_clash_names_both_packages(install):
 def test_a_broken_package_is_named_with_the_cause(install, source, cause):
     install("faulty", source)
     with pytest.raises(PluginError, match=f"faulty 1.0 is broken.*{cause}"):
-        plugins().key()
+        plugins().check()

@@ -1,9 +1,7 @@
-"""The program that a decoder's process runs: it answers requests on the socket that is its standard input."""
+"""From a file to its picture, or to the reason why it has none. This runs in a helper process."""
 
 import errno
-import pickle
 import signal
-import socket
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -22,37 +20,29 @@ from lhmst_platform.features.decoded import (
 from lhmst_platform.features.decoding import decode_image
 
 
-def main() -> None:
-    Image.MAX_IMAGE_PIXELS = None  # the request carries the limit
-    with socket.socket(fileno=0).makefile("rwb") as channel:
-        reply: object = "ready"
-        while True:
-            pickle.dump(reply, channel, pickle.HIGHEST_PROTOCOL)
-            channel.flush()
-            if not channel.peek(1):
-                return
-            reply = _reply_to(pickle.load(channel))
-
-
-def _reply_to(request: Request) -> Answer | Exception | None:
+def answer(request: Request) -> object:
+    """An `Answer`, or what `request.then` makes of it. None for a large image that has to be asked for again."""
     try:
         with Path(request.path).open("rb") as file:
-            return _answer(file, request)
-    except UndecodableError as error:
-        return error
+            picture = _picture(file, request)
+    except UndecodableError:
+        raise
     except MemoryError:
-        return UnavailableError("there is not enough memory to decode it")
+        raise UnavailableError("there is not enough memory to decode it") from None
     except UnidentifiedImageError:
-        return UndecodableError("damaged: its header cannot be read")
+        raise UndecodableError("damaged: its header cannot be read") from None
     except Exception as error:  # Pillow reports damage with a dozen types
         # A damaged offset makes a seek fail with EINVAL. Any other error number comes from the disk.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            return error
-        return UndecodableError(f"damaged: {str(error).partition(' (')[0].strip() or type(error).__name__}")
+            raise
+        raise UndecodableError(f"damaged: {str(error).partition(' (')[0].strip() or type(error).__name__}") from None
+    finally:
+        _limit_processor_time(0)
+    return request.then(picture.decoded()) if picture and request.then else picture
 
 
-def _answer(file: IO[bytes], request: Request) -> Answer | None:
-    """None for a large image that has to be asked for again."""
+def _picture(file: IO[bytes], request: Request) -> Answer | None:
+    Image.MAX_IMAGE_PIXELS = None  # the request carries the limit
     _limit_processor_time(request.seconds)
     head = file.read(HEAD_BYTES)
     found = image_format(head)
@@ -84,7 +74,3 @@ def _register_heif() -> None:
     except ImportError:
         raise UndecodableError(NEEDS_HEIC) from None
     pillow_heif.register_heif_opener()
-
-
-if __name__ == "__main__":
-    main()
