@@ -130,11 +130,13 @@ def _find_peaks(responses: np.ndarray, rows: int, columns: int, promising: np.nd
         for y in range(_BORDER, rows - _BORDER):
             start = (level * rows + y) * columns + _BORDER
             above, row, below = responses[start - columns :], responses[start - 1 :], responses[start + columns :]
+            finer, coarser = responses[start - rows * columns :], responses[start + rows * columns :]
             # This loop has no branch, so it is vectorised, and it rules out nearly every pixel.
             for x in range(columns - 2 * _BORDER):
-                size = abs(row[x + 1])
+                centre, size = row[x + 1], abs(row[x + 1])
                 beats_row = (size > _LEAST_RESPONSE) & (size > abs(row[x])) & (size >= abs(row[x + 2]))
-                promising[x] = beats_row & (size > abs(above[x])) & (size >= abs(below[x]))
+                beats_scales = ((finer[x] - centre) * centre <= 0) & ((coarser[x] - centre) * centre <= 0)
+                promising[x] = beats_row & beats_scales & (size > abs(above[x])) & (size >= abs(below[x]))
             for x in range(columns - 2 * _BORDER):
                 if promising[x] and count < len(peaks):
                     centre = row[x + 1]

@@ -9,7 +9,7 @@ from numba import types
 from lhmst_platform.kernels import intrinsic, kernel
 
 _BYTES = 32  # of a stored descriptor, with two coordinates in each
-_ROWS, _COLUMNS, _LANES = 4, 32, 16  # the block of products that fits the vector registers
+_ROWS, _COLUMNS = 4, 32  # the block of products that fits the vector registers
 _FAR = 15 * 15 * 2 * _BYTES  # no squared distance is larger
 
 
@@ -41,16 +41,22 @@ def correspond(a: np.ndarray, kinds_a: np.ndarray, b: np.ndarray, kinds_b: np.nd
     return Correspondences(nearest, distance, second_distance, nearest_of_a[nearest] == distance)
 
 
-def _multiply_pairs(context: Any, builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+def _vector_unit(context: Any) -> tuple[int, str | None]:
+    """The 16-bit lanes of the processor's widest registers, and the instruction for `_multiply_pairs` if it has one."""
+    features = context.codegen().magic_tuple()[2]
+    if "+avx512bw" in features:
+        return 32, "llvm.x86.avx512.pmaddubs.w.512"
+    return 16, "llvm.x86.avx2.pmadd.ub.sw" if "+avx2" in features else None
+
+
+def _multiply_pairs(builder: ir.IRBuilder, name: str | None, left: ir.Value, right: ir.Value) -> ir.Value:
     """Each 16-bit lane holds two bytes. Multiply them byte by byte, and add the two products."""
     lanes = left.type
-    if "+avx2" in context.codegen().magic_tuple()[2]:
-        octets = ir.VectorType(ir.IntType(8), 2 * _LANES)
-        instruction = builder.module.declare_intrinsic(
-            "llvm.x86.avx2.pmadd.ub.sw", fnty=ir.FunctionType(lanes, [octets, octets])
-        )
+    if name:
+        octets = ir.VectorType(ir.IntType(8), 2 * lanes.count)
+        instruction = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(lanes, [octets, octets]))
         return builder.call(instruction, [builder.bitcast(left, octets), builder.bitcast(right, octets)])
-    low, eight = lanes([255] * _LANES), lanes([8] * _LANES)
+    low, eight = lanes([255] * lanes.count), lanes([8] * lanes.count)
     return builder.add(
         builder.mul(builder.and_(left, low), builder.and_(right, low)),
         builder.mul(builder.lshr(left, eight), builder.lshr(right, eight)),
@@ -64,20 +70,21 @@ def _dot_block(typing_context: Any, rows: Any, tiles: Any, out: Any, first: Any)
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         rows, tiles, out = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in range(3))
         first, index = arguments[3], arguments[3].type
-        lanes, words = ir.VectorType(ir.IntType(16), _LANES), ir.VectorType(ir.IntType(32), _LANES // 2)
+        width, name = _vector_unit(context)
+        lanes, words = ir.VectorType(ir.IntType(16), width), ir.VectorType(ir.IntType(32), width // 2)
 
         def vector_at(array: Any, base: ir.Value, offset: int) -> ir.Value:
             return builder.bitcast(builder.gep(array.data, [builder.add(base, index(offset))]), lanes.as_pointer())
 
         tile = builder.mul(first, index(_BYTES))
-        sums = {(row, column): lanes(None) for row in range(_ROWS) for column in range(0, _COLUMNS, _LANES)}
+        sums = {(row, column): lanes(None) for row in range(_ROWS) for column in range(0, _COLUMNS, width)}
         for byte in range(_BYTES):
             for row, column in sums:
                 word = builder.load(builder.gep(rows.data, [index(row * _BYTES + byte)]))
                 alone = builder.insert_element(words(None), word, index(0))
                 repeated = builder.bitcast(builder.shuffle_vector(alone, alone, words(None)), lanes)
                 columns = builder.load(vector_at(tiles, tile, byte * _COLUMNS + column), align=2, typ=lanes)
-                sums[row, column] = builder.add(sums[row, column], _multiply_pairs(context, builder, repeated, columns))
+                sums[row, column] = builder.add(sums[row, column], _multiply_pairs(builder, name, repeated, columns))
         for (row, column), products in sums.items():
             start = builder.add(builder.mul(builder.extract_value(out.shape, 1), index(row)), first)
             builder.store(products, vector_at(out, start, column), align=2)
@@ -124,11 +131,10 @@ def _nearest(
                     norm += (own[byte] & 15) ** 2 + (own[byte] >> 4) ** 2
                 least = np.int16(_FAR - 1)
                 for column in range(count):
-                    products[column] = distance = np.int16(norm + norms[column] - 2 * products[column])
+                    distance = np.int16(norm + norms[column] - 2 * products[column])
                     least = min(least, distance)
-                nearest_of_a[first + row] = least
-                for column in range(count):
-                    distance, so_far, held = products[column], best[column], nearest[column]
+                    so_far, held = best[column], nearest[column]
                     nearest[column] = np.int16(first + row) if distance < so_far else held
                     second[column] = min(second[column], max(distance, so_far))
                     best[column] = min(distance, so_far)
+                nearest_of_a[first + row] = least

@@ -64,7 +64,7 @@ def _interior_agreement(match: Match) -> float:
     """The share of the textured pixels, inside both images' margins, around which the aligned pictures correlate."""
     import cv2
 
-    coarse, fine = match.grey_a, match.grey_b
+    coarse, fine = match.grey_a(), match.grey_b()
     warp = _to_picture(fine, match.size_b) @ match.homography @ np.linalg.inv(_to_picture(coarse, match.size_a))
     zoom = np.std(match.points_b, axis=0).sum() / np.std(match.points_a, axis=0).sum()
     zoom *= fine.shape[1] / match.size_b[0] * match.size_a[0] / coarse.shape[1]

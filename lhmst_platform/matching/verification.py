@@ -1,7 +1,7 @@
 """The verdict on a pair of images. It depends on those two images alone, so it can be cached."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ class Verifier(NamedTuple):
             inliers[row], evidence[row] = alignment.inliers.shape[1], alignment.evidence
             if inliers[row] >= WEAKEST_INLIERS and evidence[row] >= WEAKEST_EVIDENCE:
                 points = alignment.in_pixels(layouts[a], layouts[b])
-                match = Match(*points, layouts[a].size, layouts[b].size, grey(a), grey(b))
+                match = Match(*points, layouts[a].size, layouts[b].size, partial(grey, a), partial(grey, b))
                 reasons[row] = self._refusal(match)
                 if reasons[row] is None:
                     passed[row] = match

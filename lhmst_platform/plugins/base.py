@@ -2,7 +2,7 @@
 
 import errno
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -67,8 +67,8 @@ class Match(NamedTuple):
     points_b: np.ndarray
     size_a: tuple[int, int]  # width and height
     size_b: tuple[int, int]
-    grey_a: np.ndarray  # uint8: the whole image, reduced
-    grey_b: np.ndarray
+    grey_a: Callable[[], np.ndarray]  # gives the whole image, reduced, as uint8. It is decoded only when asked for.
+    grey_b: Callable[[], np.ndarray]
 
 
 class EdgeFilter(Plugin, ABC):

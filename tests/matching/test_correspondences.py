@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import llvmlite.binding
 import numpy as np
 import pytest
 from hypothesis import given
@@ -34,8 +35,11 @@ def test_nearest_descriptors_equal_scipys(counts_a, counts_b, seed):
 
 
 @pytest.mark.slow
-def test_the_same_holds_on_a_processor_without_avx2(tmp_path):
-    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+@pytest.mark.parametrize("features", ["", "+avx2"])
+def test_the_same_holds_on_an_older_processor(tmp_path, features):
+    if features not in llvmlite.binding.get_host_cpu_features().flatten():
+        pytest.skip("this processor cannot run those instructions")
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "scipys"]
     done = subprocess.run(command, env=os.environ | generic, capture_output=True, text=True)
     assert "1 passed" in done.stdout, done.stdout
