@@ -42,6 +42,9 @@ def main() -> None:
     # Searching the libraries' objects for cycles, while importing and again at exit, is a good part of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # So is setting up BLAS's threads, which a run does not use, and the huge pages of Arrow's own allocator.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     signal.signal(signal.SIGINT, _unwind)
     sys.unraisablehook = _exit_if_interrupt_was_swallowed
     try:

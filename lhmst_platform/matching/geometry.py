@@ -21,6 +21,8 @@ _SLACK = np.array([0.2, 0.12, 0.06, 0.03, 0.0, 0.0])
 _SHAPE_TOLERANCE = 0.45  # on a match's own zoom and rotation, as a share of the zoom that the model has there
 # Pulls the skew and the perspective towards the seed's similarity, so that any number of matches gives a model.
 _PRIOR = np.array([1e-3, 1e-3, 1e-6, 1e-3, 1e-3, 1e-6, 1e-3, 1e-3])
+# The normal equations are 3 × 3 blocks, each the moments of a's positions under one of four factors, or zero (-1).
+_BLOCKS = np.array([[0, -1, 1], [-1, 0, 2], [1, 2, 3]])
 
 
 def fit_homography(matches: np.ndarray, trusted: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +32,7 @@ def fit_homography(matches: np.ndarray, trusted: int, count: int) -> tuple[np.nd
     """
     support, errors = np.zeros(min(trusted, _SEEDS), np.float32), np.empty(count, np.float32)
     models = np.zeros((3, 9))
-    _search(matches, trusted, support, errors, models, np.empty((8, 9)), np.empty((2, 9)))
+    _search(matches, trusted, support, errors, models, np.empty((8, 9)), np.empty(36))
     return models[2].reshape(3, 3), errors
 
 
@@ -64,32 +66,33 @@ def _measure(matches: np.ndarray, count: int, model: np.ndarray, seed: int, slac
 
 @subkernel
 def _refit(
-    matches: np.ndarray, count: int, errors: np.ndarray, models: np.ndarray, system: np.ndarray, terms: np.ndarray
+    matches: np.ndarray, count: int, errors: np.ndarray, models: np.ndarray, system: np.ndarray, moments: np.ndarray
 ) -> None:
     """Weighted linear least squares for models[1], with models[0] as the prior."""
-    for row in range(8):
-        for column in range(8):
-            system[row, column] = _PRIOR[row] * (row == column)
-        system[row, 8] = _PRIOR[row] * models[0, row]
-        terms[0, row] = terms[1, row] = 0
+    for entry in range(36):
+        moments[entry] = 0
     for match in range(count):
         if errors[match] < 1:
-            x, y = matches[A_X, match], matches[A_Y, match]
+            x, y = np.float64(matches[A_X, match]), np.float64(matches[A_Y, match])
+            u, v = np.float64(matches[B_X, match]), np.float64(matches[B_Y, match])
             weight = (1 + 4 * matches[DISTINCTNESS, match]) / (1 + 8 * errors[match])
-            for axis in range(2):
-                target, term = matches[B_X + axis, match], terms[axis]
-                term[3 * axis], term[3 * axis + 1], term[3 * axis + 2] = x, y, 1
-                term[6], term[7], term[8] = -x * target, -y * target, target
-            for row in range(8):
-                first, second = weight * terms[0, row], weight * terms[1, row]
-                for column in range(9):
-                    system[row, column] += first * terms[0, column] + second * terms[1, column]
+            factors = weight, -weight * u, -weight * v, weight * (u * u + v * v)
+            products = x * x, x * y, x, x * y, y * y, y, x, y, 1.0
+            for product in range(9):
+                for factor in range(4):
+                    moments[4 * product + factor] += products[product] * factors[factor]
+    for row in range(8):
+        for column in range(9):
+            factor = _BLOCKS[row // 3, column // 3]
+            system[row, column] = moments[4 * (row % 3 * 3 + column % 3) + factor] if factor >= 0 else 0
+        system[row, row] += _PRIOR[row]
+        system[row, 8] = _PRIOR[row] * models[0, row] - system[row, 8]
     # The prior makes the system positive definite, so elimination needs no pivoting.
     for pivot in range(8):
         for row in range(8):
-            factor = system[row, pivot] / system[pivot, pivot] * (row != pivot)
+            share = system[row, pivot] / system[pivot, pivot] * (row != pivot)
             for column in range(9):
-                system[row, column] -= factor * system[pivot, column]
+                system[row, column] -= share * system[pivot, column]
     for row in range(8):
         models[1, row] = system[row, 8] / system[row, row]
 
@@ -113,7 +116,7 @@ def _search(
     errors: np.ndarray,
     models: np.ndarray,
     system: np.ndarray,
-    terms: np.ndarray,
+    moments: np.ndarray,
 ) -> None:
     """models[0] is the seed's similarity, models[1] its refinement, and models[2] the best so far."""
     for seed in range(len(support)):
@@ -128,7 +131,7 @@ def _search(
         _start_from(matches, seed, models)
         for step in range(len(_SLACK)):
             _measure(matches, trusted, models[1], seed, _SLACK[step], errors)
-            _refit(matches, trusted, errors, models, system, terms)
+            _refit(matches, trusted, errors, models, system, moments)
         score = _measure(matches, trusted, models[1], seed, 0.0, errors)
         # A seed that this model explains would only lead to it again.
         for other in range(len(support)):
@@ -137,7 +140,7 @@ def _search(
         if score > best:
             best = score
             _measure(matches, len(errors), models[1], seed, 0.0, errors)
-            _refit(matches, len(errors), errors, models, system, terms)
+            _refit(matches, len(errors), errors, models, system, moments)
             for entry in range(9):
                 models[2, entry] = models[1, entry]
     _measure(matches, len(errors), models[2], seed, 0.0, errors)
