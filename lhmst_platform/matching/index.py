@@ -5,7 +5,7 @@ the more strongly the closer their signatures are. Votes are integers and both s
 symmetric and depends on its two images alone. That is what lets an update equal a rebuild.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from lhmst_platform.kernels import intrinsic, kernel
 from lhmst_platform.storage.arrays import among
 from lhmst_platform.storage.atomic import replacing
 
-SHARD_IMAGES = 4096  # a shard's scores then stay in the processor's first cache
+SHARD_IMAGES = 4096  # the scores of a task's queries then stay in the processor's caches
 
 _BURST_BITS = 4
 _BURSTS = 1 << _BURST_BITS
@@ -41,12 +41,12 @@ _VOTES = _vote_table()
 
 
 class Queries(NamedTuple):
-    """Images as the index sees them. Image i has the rows from `offsets[i]` to `offsets[i + 1]`."""
+    """Images as the index sees them. Their features are in the order of words, so a shard is read front to back."""
 
-    offsets: np.ndarray
+    norms: np.ndarray  # float64, for each image: the root of its votes for itself
     words: np.ndarray  # int32
     codes: np.ndarray  # uint64: the signature, and the burst in the lowest bits
-    norms: np.ndarray  # float64: the root of an image's votes for itself
+    images: np.ndarray  # uint16: positions in `norms`
 
 
 class Shard(NamedTuple):
@@ -74,11 +74,33 @@ class Shard(NamedTuple):
     def similarities(self, queries: Queries) -> np.ndarray:
         """float32 [queries, images]: about 1 for equal images, and near 0 for unrelated ones."""
         votes = np.zeros((len(queries.norms), len(self.image_ids)), np.int32)
-        _vote(queries.offsets, queries.words, queries.codes, self.starts, self.codes, self.images, _VOTES, votes)
+        _vote(queries.words, queries.codes, queries.images, self.starts, self.codes, self.images, _VOTES, votes)
         return np.divide(votes, np.outer(queries.norms.astype("f4"), self.norms.astype("f4")), dtype=np.float32)
 
 
-def make_queries(features: Features, vocabulary: Vocabulary) -> Queries:
+def make_queries(pieces: Iterable[Features], vocabulary: Vocabulary) -> Queries:
+    """Of at most SHARD_IMAGES images. Small pieces keep the memory low."""
+    return _by_word([_unsorted_queries(features, vocabulary) for features in pieces])
+
+
+def make_shard(image_ids: np.ndarray, queries: Queries, vocabulary: Vocabulary) -> Shard:
+    return _filed(image_ids, queries, KINDS * vocabulary.grid.side**2)
+
+
+def merge_shards(shards: Sequence[Shard], live: np.ndarray) -> Shard:
+    """One shard with those images of the shards that are live."""
+    image_ids, pieces = [], []
+    for shard in shards:
+        stays = among(shard.image_ids, live)
+        kept = stays[shard.images]
+        words = np.repeat(np.arange(len(shard.starts) - 1, dtype=np.int32), np.diff(shard.starts))
+        images = (stays.cumsum() - 1).astype(np.uint16)[shard.images[kept]]
+        image_ids.append(shard.image_ids[stays])
+        pieces.append(Queries(shard.norms[stays], words[kept], shard.codes[kept], images))
+    return _filed(np.concatenate(image_ids), _by_word(pieces), len(shards[0].starts) - 1)
+
+
+def _unsorted_queries(features: Features, vocabulary: Vocabulary) -> Queries:
     count = len(features.offsets) - 1
     owners = np.repeat(np.arange(count), np.diff(features.offsets))
     firsts = np.flatnonzero(np.diff(owners << 32 | features.word, prepend=-1))
@@ -90,36 +112,20 @@ def make_queries(features: Features, vocabulary: Vocabulary) -> Queries:
     own_votes = np.bincount(owners, _VOTES[bursts, bursts], count)
     # The floor keeps an image with a handful of features from resembling everything by chance.
     norms = np.sqrt(own_votes + 100.0 * _VOTES[0, 0])
-    return Queries(np.searchsorted(owners, np.arange(count + 1)), words, codes, norms)
+    return Queries(norms, words, codes, owners.astype(np.uint16))
 
 
-def make_shard(image_ids: np.ndarray, pieces: Sequence[Queries], vocabulary: Vocabulary) -> Shard:
-    _, words, codes, norms = map(np.concatenate, zip(*pieces, strict=True))
-    counts = np.concatenate([np.diff(piece.offsets) for piece in pieces])
-    images = np.repeat(np.arange(len(image_ids), dtype=np.uint16), counts)
-    return _filed(image_ids, norms, words, codes, images, KINDS * vocabulary.grid.side**2)
-
-
-def merge_shards(shards: Sequence[Shard], live: np.ndarray) -> Shard:
-    """One shard with those images of the shards that are live."""
-    pieces, taken = [], 0
-    for shard in shards:
-        stays = among(shard.image_ids, live)
-        kept = stays[shard.images]
-        words = np.repeat(np.arange(len(shard.starts) - 1, dtype=np.int32), np.diff(shard.starts))
-        images = (taken + stays.cumsum() - 1).astype(np.uint16)[shard.images[kept]]
-        pieces.append((shard.image_ids[stays], shard.norms[stays], words[kept], shard.codes[kept], images))
-        taken += stays.sum()
-    image_ids, norms, words, codes, images = map(np.concatenate, zip(*pieces, strict=True))
-    return _filed(image_ids, norms, words, codes, images, len(shards[0].starts) - 1)
-
-
-def _filed(
-    image_ids: np.ndarray, norms: np.ndarray, words: np.ndarray, codes: np.ndarray, images: np.ndarray, word_count: int
-) -> Shard:
+def _by_word(pieces: list[Queries]) -> Queries:
+    firsts = np.cumsum([0, *(len(piece.norms) for piece in pieces[:-1])]).tolist()
+    numbered = (piece._replace(images=piece.images + first) for piece, first in zip(pieces, firsts, strict=True))
+    norms, words, codes, images = map(np.concatenate, zip(*numbered, strict=True))
     order = np.argsort(words, kind="stable")
-    starts = np.concatenate([[0], np.bincount(words, minlength=word_count).cumsum()]).astype(np.uint32)
-    return Shard(image_ids, norms, starts, codes[order], images[order])
+    return Queries(norms, words[order], codes[order], images[order])
+
+
+def _filed(image_ids: np.ndarray, queries: Queries, word_count: int) -> Shard:
+    starts = np.concatenate([[0], np.bincount(queries.words, minlength=word_count).cumsum()]).astype(np.uint32)
+    return Shard(image_ids, queries.norms, starts, queries.codes, queries.images)
 
 
 @intrinsic
@@ -129,9 +135,9 @@ def _count_bits(typing_context: Any, bits: Any) -> Any:
 
 @kernel
 def _vote(
-    offsets: np.ndarray,
     words: np.ndarray,
     query_codes: np.ndarray,
+    queries: np.ndarray,
     starts: np.ndarray,
     codes: np.ndarray,
     images: np.ndarray,
@@ -139,12 +145,9 @@ def _vote(
     votes: np.ndarray,
 ) -> None:
     shift, burst = np.uint64(_BURST_BITS), np.uint64(_BURSTS - 1)
-    for query in range(len(votes)):
-        sums = votes[query]
-        for feature in range(offsets[query], offsets[query + 1]):
-            code, first, end = query_codes[feature], starts[words[feature]], starts[words[feature] + 1]
-            table, filed, owners = vote_table[code & burst], codes[first:end], images[first:end]
-            for entry in range(len(filed)):
-                sums[owners[entry]] += table[
-                    _count_bits((code ^ filed[entry]) >> shift) << shift | filed[entry] & burst
-                ]
+    for feature in range(len(words)):
+        word, code = words[feature], query_codes[feature]
+        table, sums = vote_table[code & burst], votes[queries[feature]]
+        # Unsigned indices spare numba's test for negative ones.
+        for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
+            sums[images[entry]] += table[_count_bits((code ^ codes[entry]) >> shift) << shift | codes[entry] & burst]

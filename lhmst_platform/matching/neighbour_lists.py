@@ -19,7 +19,7 @@ from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import ID
 
 KEPT = MOST_CANDIDATES + 16
-_TASK_QUERIES = 128
+_TASK_QUERIES = 256
 _ANY_IMAGE = np.iinfo(np.int64).max
 
 # As entries, a list's images by falling similarity and rising id. As floors, the last entry that each list admits.

@@ -11,7 +11,7 @@ from lhmst_platform.features.embeddings import EMBEDDINGS, cosines, load_embeddi
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.stage import features_key
 from lhmst_platform.features.vocabulary import Vocabulary, load_vocabulary
-from lhmst_platform.matching.index import SHARD_IMAGES, Shard, make_queries, make_shard, merge_shards
+from lhmst_platform.matching.index import SHARD_IMAGES, Queries, Shard, make_queries, make_shard, merge_shards
 from lhmst_platform.matching.neighbour_lists import NeighbourLists, Ranking, list_tables
 from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
 from lhmst_platform.run import Run
@@ -37,7 +37,7 @@ class FeatureSimilarity(NamedTuple):
         return 0.032 / self.vocabulary.grid.side, 0.01, 0.03, 0.1, 0.3
 
     def compare(self, queries: np.ndarray, members: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        described = make_queries(self.reader.load(queries), self.vocabulary)
+        described = _queries(self.reader, queries, self.vocabulary)
         for shard in map(Shard.open, self.shards):
             if (positions(members, shard.image_ids) >= 0).any():
                 yield shard.image_ids.copy(), shard.similarities(described)
@@ -114,8 +114,11 @@ def _compact(run: Run, live: np.ndarray) -> None:
 
 
 def _build_shard(store_dir: Path, vocabulary: Vocabulary, reader: FeatureReader) -> Path:
-    pieces = [make_queries(reader.load(piece), vocabulary) for piece in chunked(reader.image_ids, 64)]
-    return _saved(store_dir, make_shard(reader.image_ids, pieces, vocabulary))
+    return _saved(store_dir, make_shard(reader.image_ids, _queries(reader, reader.image_ids, vocabulary), vocabulary))
+
+
+def _queries(reader: FeatureReader, image_ids: np.ndarray, vocabulary: Vocabulary) -> Queries:
+    return make_queries(map(reader.load, chunked(image_ids, 32)), vocabulary)
 
 
 def _merge(store_dir: Path, live: np.ndarray, paths: list[Path]) -> Path | None:

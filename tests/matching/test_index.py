@@ -46,8 +46,8 @@ def reference_similarity(a, b, vocabulary):
 
 
 def test_similarities_equal_a_plain_reference_and_are_exactly_symmetric(images, vocabulary):
-    queries = make_queries(joined(images), vocabulary)
-    found = make_shard(np.arange(5), [queries], vocabulary).similarities(queries)
+    queries = make_queries([joined(images[:3]), joined(images[3:])], vocabulary)
+    found = make_shard(np.arange(5), queries, vocabulary).similarities(queries)
     expected = np.array([[reference_similarity(a, b, vocabulary) for b in images] for a in images])
     assert expected[0, 2] > 0.005
     assert found == pytest.approx(expected, abs=2e-5)
@@ -55,9 +55,12 @@ def test_similarities_equal_a_plain_reference_and_are_exactly_symmetric(images, 
 
 
 def test_merging_saving_and_removing_change_no_score(images, vocabulary, tmp_path):
-    each, queries = [make_queries(image, vocabulary) for image in images], make_queries(joined(images), vocabulary)
-    whole = make_shard(np.arange(5), each, vocabulary).similarities(queries)
-    shards = [make_shard(np.array([3, 4]), each[3:], vocabulary), make_shard(np.arange(3), each[:3], vocabulary)]
+    queries = make_queries(images, vocabulary)
+    whole = make_shard(np.arange(5), queries, vocabulary).similarities(queries)
+    shards = [
+        make_shard(np.arange(5)[some], make_queries(images[some], vocabulary), vocabulary)
+        for some in (slice(3, 5), slice(3))
+    ]
     merge_shards(shards, live=np.array([1, 2, 4])).save(tmp_path / "shard")
     merged = Shard.open(tmp_path / "shard")
     assert merged.image_ids.tolist() == [4, 1, 2]
