@@ -1,6 +1,7 @@
 """The one way that kernels are compiled."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +17,11 @@ _SUBKERNEL_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 def kernel(function: _Function) -> _Function:
     """Compile on the first call, and cache the machine code on disk."""
     return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def is_cached(function: Any) -> bool:
+    """Whether some version of this kernel has been compiled since the install."""
+    return any(Path(function.stats.cache_path).glob(f"*.{function.__name__}-*.nbi"))
 
 
 def subkernel(function: _Function) -> _Function:

@@ -145,6 +145,10 @@ class Project:
         with self.open_run(root) as run:
             with timed(run, "collection"):
                 batch = record_batch(run, root, allow_mass_removal)
+            if batch and not self.results.exists():  # asking any other sync would cost it the import of numba
+                from lhmst_platform.rehearsal import start_rehearsals
+
+                start_rehearsals(run)
             run_stages(run)
         contents = read_contents(run.store)
         assert contents is not None
