@@ -19,7 +19,7 @@ from lhmst_platform.features.tables import EXTRACTED, FEATURE_PARTS
 from lhmst_platform.ids import format_id
 from lhmst_platform.storage.arrays import column, distinct
 from lhmst_platform.storage.atomic import replacing
-from lhmst_platform.storage.store import Store, new_part
+from lhmst_platform.storage.store import Store, blaming, new_part
 
 _DESCRIPTOR_BYTES = 32
 _COLUMNS: dict[str, tuple[pa.DataType, np.dtype]] = {
@@ -130,7 +130,8 @@ def _map_columns(path: Path) -> list[np.ndarray]:
 @lru_cache(maxsize=8192)
 def _layout(path: Path) -> tuple[int, list[int]]:
     """The number of rows, and where each column's values begin."""
-    group = pq.read_metadata(path).row_group(0)
+    with blaming(path):
+        group = pq.read_metadata(path).row_group(0)
     starts = []
     for position, (_, dtype) in enumerate(_COLUMNS.values(), start=1):
         chunk = group.column(position)

@@ -18,6 +18,7 @@ from lhmst_platform.features.vocabulary import Vocabulary
 from lhmst_platform.kernels import intrinsic, kernel
 from lhmst_platform.storage.arrays import among
 from lhmst_platform.storage.atomic import replacing
+from lhmst_platform.storage.store import blaming
 
 SHARD_IMAGES = 4096  # the scores of a task's queries then stay in the processor's caches
 
@@ -65,9 +66,12 @@ class Shard(NamedTuple):
     @classmethod
     def open(cls, path: Path) -> "Shard":
         # Copy-on-write, only because numba would compile a second kernel for read-only arrays.
-        data = np.asarray(np.memmap(path, np.uint8, "c"))
-        images, words, entries = data[:24].view(np.int64)
-        ends = 24 + np.cumsum([0, 8 * images, 8 * images, 8 * entries, 4 * words])
+        with blaming(path):
+            data = np.asarray(np.memmap(path, np.uint8, "c"))
+            images, words, entries = data[:24].view(np.int64)
+            ends = 24 + np.cumsum([0, 8 * images, 8 * images, 8 * entries, 4 * words])
+            if len(data) != ends[-1] + 2 * entries:  # the kernel checks no bounds
+                raise ValueError("its size is not the one that its header gives")
         _, image_ids, norms, codes, starts, positions = np.split(data, ends)
         return cls(image_ids.view("i8"), norms.view("f8"), starts.view("u4"), codes.view("u8"), positions.view("u2"))
 

@@ -55,7 +55,7 @@ class Store:
         self._entries: dict[str, dict[str, Any]] = {}
         self._in_transaction = False
         if self._manifest.exists():
-            with _blaming(self._manifest):
+            with blaming(self._manifest):
                 manifest = json.loads(self._manifest.read_bytes())
             if manifest["format"] > FORMAT_VERSION:
                 raise RefusedError(
@@ -84,7 +84,7 @@ class Store:
         """All the rows, in the order written. A table that was never written is empty."""
         pieces = []
         for part in self.parts(table.name):
-            with _blaming(part):
+            with blaming(part):
                 pieces.append(pq.ParquetFile(part).read(use_threads=False))
         return pa.concat_tables(pieces).combine_chunks() if pieces else pa.Table.from_batches([], table.schema)
 
@@ -95,8 +95,11 @@ class Store:
         """Add rows, keeping the key and info. Parts of like size merge, so n appends leave O(log n) parts."""
         parts = self.parts(table.name)
         rows = rows.select(table.schema.names).cast(table.schema)
-        while parts and (last := pq.ParquetFile(parts[-1])).metadata.num_rows <= 2 * len(rows):
-            rows = pa.concat_tables([last.read(use_threads=False), rows])
+        while parts:
+            with blaming(parts[-1]):
+                if (last := pq.ParquetFile(parts[-1])).metadata.num_rows > 2 * len(rows):
+                    break
+                rows = pa.concat_tables([last.read(use_threads=False), rows])
             parts.pop()
         parts.append(self._write_part(table, rows))
         self.set_parts(table.name, parts, self.key(table.name) or "", self.info(table.name))
@@ -156,7 +159,8 @@ class Store:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
+    """Read a part inside this, so that damage reaches the user with the file's name and the remedy."""
     try:
         yield
     except ValueError as error:

@@ -18,6 +18,8 @@ from benchmarks.harness import LHMST
 from benchmarks.snapshot import snapshot
 from lhmst_platform import Project
 from lhmst_platform.errors import LhmstError, RefusedError
+from lhmst_platform.features.tables import FEATURE_PARTS
+from lhmst_platform.matching.tables import INDEX_SHARDS
 from tests.end_to_end.support import copy_of, lhmst
 
 STAGES = [
@@ -136,6 +138,17 @@ def test_two_first_syncs_at_once_do_the_work_once(changed, tmp_path):
     assert [sync.wait(300) for sync in syncs] == [0, 0]
     assert snapshot(project) == expected
     assert project.sql("SELECT batch, images_extracted FROM runs").rows == [(1, 22)]
+
+
+@pytest.mark.parametrize("entry", [INDEX_SHARDS, FEATURE_PARTS])
+@pytest.mark.parametrize("share", [0, 0.5, 0.999])
+def test_a_part_that_was_cut_off_in_copying_is_named(project, entry, share):
+    (part,) = project.store().parts(entry)
+    os.truncate(part, int(part.stat().st_size * share))
+    shutil.copy("new.jpg", "photos")
+    for work in (partial(project.find, "new.jpg"), partial(project.sync, "photos")):
+        with pytest.raises(RefusedError, match=f"{part.name} is damaged"):
+            work()
 
 
 def test_a_damaged_store_is_refused_with_advice_that_works(project):
