@@ -41,7 +41,7 @@ _rng = np.random.default_rng(0)
 def simulate_index(run: Run, image_ids: np.ndarray) -> float:
     """Gives the similarity at which a list of that many images is cut off."""
     reader, vocabulary = FeatureReader.open(run.store), load_vocabulary(run)
-    queries = make_queries([reader.load(reader.image_ids)], vocabulary)
+    queries = make_queries([(reader.load(reader.image_ids), reader.sizes)], vocabulary)
     real = make_shard(reader.image_ids, queries, vocabulary)
     paths = []
     for start in range(0, len(image_ids), SHARD_IMAGES):

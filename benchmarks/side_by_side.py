@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from benchmarks.harness import bytes_in, sampling_memory
+from benchmarks.harness import bytes_in, real_photos, sampling_memory
 from benchmarks.peers.outcome import Outcome
 from lhmst_platform.evaluation.labels import match_files, read_labels
 from lhmst_platform.evaluation.scores import ALONE, Scores, pairwise
@@ -39,6 +39,11 @@ class Result(NamedTuple):
     scores: Scores
     true_edges: int
     false_edges: int
+
+
+def labels_of(photos: Path, labels_file: Path) -> dict[str, str]:
+    paths = [path.relative_to(photos).as_posix() for path in photos.rglob("*") if path.is_file()]
+    return match_files(read_labels(labels_file), paths).labels
 
 
 def _compete(module: str, photos: Path, workspace: Path, arguments: tuple[str, ...]) -> dict[str, Outcome]:
@@ -100,8 +105,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     photos = arguments.photos.absolute()
-    paths = [path.relative_to(photos).as_posix() for path in photos.rglob("*") if path.is_file()]
-    labels = match_files(read_labels(arguments.labels), paths).labels
+    labels = labels_of(photos, arguments.labels)
     results: list[Result] = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
@@ -111,7 +115,7 @@ def main() -> None:
         for contestant in filter(arguments.only.__contains__, CONTESTANTS):
             results += measure(contestant, photos, labels, folder / contestant)
             print(f"{contestant}: {results[-1].seconds:.1f} s", flush=True)
-    print(*table(results, len(paths)), sep="\n")
+    print(*table(results, len(real_photos([photos]))), sep="\n")
     if arguments.plot:
         plot(results, arguments.plot)
 

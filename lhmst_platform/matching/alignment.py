@@ -12,9 +12,12 @@ from lhmst_platform.matching.correspondences import correspond
 from lhmst_platform.matching.evidence import distinct_inliers, weigh
 from lhmst_platform.matching.geometry import A_X, A_Y, B_X, B_Y, DISTINCTNESS, IMAGINARY, REAL, fit_homography
 from lhmst_platform.settings.matching import WEAKEST_INLIERS
+from lhmst_platform.storage.arrays import among
 
 _FEWEST_MATCHES = 4
 _FARTHEST = 620  # squared; unrelated descriptors lie about 1,150 apart
+_CELL = 0.02  # of the root of the area: an inlier clears the 3 × 3 such cells around it
+_CELL_STRIDES = np.array([1, 1 << 32])
 _GRADES = 256  # of distinctness, by which matches are sorted
 
 
@@ -65,6 +68,21 @@ def align(a: Layout, b: Layout) -> Alignment:
     inliers = distinct_inliers(matches, errors)
     evidence = weigh(inliers, a.keypoints, b.keypoints) if inliers.shape[1] >= WEAKEST_INLIERS else 0.0
     return Alignment(model, inliers, evidence)
+
+
+def beside(alignment: Alignment, a: Layout, b: Layout) -> tuple[Layout, Layout]:
+    """The two images without their features at and around the alignment's inliers."""
+    return _without(a, alignment.inliers[A_X : A_Y + 1]), _without(b, alignment.inliers[B_X : B_Y + 1])
+
+
+def _without(layout: Layout, points: np.ndarray) -> Layout:
+    def cells(places: np.ndarray) -> np.ndarray:
+        return _CELL_STRIDES @ np.floor(places / _CELL).astype(np.int64)
+
+    cleared = cells(points)[:, None] + _CELL_STRIDES @ (np.indices((3, 3)).reshape(2, -1) - 1)
+    kept = np.flatnonzero(~among(cells(layout.keypoints[:2]), cleared.ravel()))
+    starts = np.searchsorted(kept, layout.kind_starts)
+    return Layout(layout.size, layout.keypoints.take(kept, axis=1), layout.descriptors[kept], starts)
 
 
 def _to_pixels(width: int, height: int) -> np.ndarray:

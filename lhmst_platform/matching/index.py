@@ -1,8 +1,8 @@
 """The inverted file, in shards that are memory-mapped.
 
-A feature is filed under its one word, with a 60-bit signature. Two features of one word vote for their pair of images,
-the more strongly the closer their signatures are. Votes are integers and both sides are treated alike, so a score is
-symmetric and depends on its two images alone. That is what lets an update equal a rebuild.
+A feature of the interior is filed under its one word, with a 60-bit signature. Two features of one word vote for their
+pair of images, the more strongly the closer their signatures are. Votes are integers and both sides are treated alike,
+so a score is symmetric and depends on its two images alone. That is what lets an update equal a rebuild.
 """
 
 from collections.abc import Iterable, Sequence
@@ -21,6 +21,9 @@ from lhmst_platform.storage.atomic import replacing
 from lhmst_platform.storage.store import blaming
 
 SHARD_IMAGES = 4096  # the scores of a task's queries then stay in the processor's caches
+
+# Captions, date stamps and frames lie in the margins. Filed, they would outvote the scene in every photo that has them.
+_SIDE_MARGIN, _END_MARGIN = 0.07, 0.125  # of the width, at the left and right; of the height, at the top and bottom
 
 _BURST_BITS = 4
 _BURSTS = 1 << _BURST_BITS
@@ -82,9 +85,9 @@ class Shard(NamedTuple):
         return np.divide(votes, np.outer(queries.norms.astype("f4"), self.norms.astype("f4")), dtype=np.float32)
 
 
-def make_queries(pieces: Iterable[Features], vocabulary: Vocabulary) -> Queries:
-    """Of at most SHARD_IMAGES images. Small pieces keep the memory low."""
-    return _by_word([_unsorted_queries(features, vocabulary) for features in pieces])
+def make_queries(pieces: Iterable[tuple[Features, np.ndarray]], vocabulary: Vocabulary) -> Queries:
+    """From the features and sizes [n, 2] of at most SHARD_IMAGES images. Small pieces keep the memory low."""
+    return _by_word([_unsorted_queries(_interior(*piece), vocabulary) for piece in pieces])
 
 
 def make_shard(image_ids: np.ndarray, queries: Queries, vocabulary: Vocabulary) -> Shard:
@@ -102,6 +105,15 @@ def merge_shards(shards: Sequence[Shard], live: np.ndarray) -> Shard:
         image_ids.append(shard.image_ids[stays])
         pieces.append(Queries(shard.norms[stays], words[kept], shard.codes[kept], images))
     return _filed(np.concatenate(image_ids), _by_word(pieces), len(shards[0].starts) - 1)
+
+
+def _interior(features: Features, sizes: np.ndarray) -> Features:
+    width, height = np.repeat(sizes, np.diff(features.offsets), axis=0).T
+    is_inside = (abs(features.x / width - 0.5) < 0.5 - _SIDE_MARGIN) & (
+        abs(features.y / height - 0.5) < 0.5 - _END_MARGIN
+    )
+    rows = np.flatnonzero(is_inside)
+    return Features(np.searchsorted(rows, features.offsets), *(values[rows] for values in features[1:]))
 
 
 def _unsorted_queries(features: Features, vocabulary: Vocabulary) -> Queries:

@@ -11,6 +11,9 @@ _PASTED_TOLERANCE = 0.003  # of the root of the area
 _LOOSE_TOLERANCE = 0.006
 _WINDOW = 9
 _LEAST_AGREEMENT = 0.2
+_AGREEMENT_WITHOUT_STROKES = 0.3
+_PLAIN_AGREEMENT = 0.8  # as of duplicates, which may consist of strokes
+_STROKE = np.ones((5, 5), np.uint8)
 
 
 class OverlayFilter(EdgeFilter):
@@ -23,15 +26,21 @@ class OverlayFilter(EdgeFilter):
     name = "overlay"
 
     def refuse(self, match: Match) -> str | None:
-        if _is_suspect(match) and _interior_agreement(match) < _LEAST_AGREEMENT:
-            return "the photos share an overlay, such as a watermark or a frame, and differ under it"
-        return None
+        errors = _pasting_errors(match)
+        is_pasted = (errors < _PASTED_TOLERANCE).mean() > 0.5
+        if not (is_pasted or _keeps_to_the_frame(match, errors)):
+            return None
+        pictures = match.grey_a(), match.grey_b()
+        agreement = _interior_agreement(match, *pictures)
+        differs = agreement < _LEAST_AGREEMENT
+        if is_pasted and not differs and agreement < _PLAIN_AGREEMENT:
+            # A logo that is tiled over the photos agrees in much of the interior, but only by its thin strokes.
+            differs = _interior_agreement(match, *map(_without_strokes, pictures)) < _AGREEMENT_WITHOUT_STROKES
+        return "the photos share an overlay, such as a watermark or a frame, and differ under it" if differs else None
 
 
-def _is_suspect(match: Match) -> bool:
-    a, b, errors = match.points_a / match.size_a, match.points_b / match.size_b, _pasting_errors(match)
-    if (errors < _PASTED_TOLERANCE).mean() > 0.5:
-        return True
+def _keeps_to_the_frame(match: Match, errors: np.ndarray) -> bool:
+    a, b = match.points_a / match.size_a, match.points_b / match.size_b
     # Labels that keep their places in frames of different shapes move apart. In frames of one shape they are pasted.
     stretch = match.size_a[0] * match.size_b[1] / (match.size_a[1] * match.size_b[0])
     if not 0.95 < stretch < 1.05 and (abs(a - b) < _ANCHORED_TOLERANCE).all(axis=1).mean() > 0.5:
@@ -51,8 +60,13 @@ def _pasting_errors(match: Match) -> np.ndarray:
     half = len(a) // 2
     similarity = _median((b[:half] - b[-half:]) / (a[:half] - a[-half:]))
     scale = abs(similarity) + 1e-9
-    shifts = b - scale * 1j ** round(np.angle(similarity) / (np.pi / 2)) * a
-    return abs(shifts - _median(shifts)) / scale**0.5
+    a = a * 1j ** round(np.angle(similarity) / (np.pi / 2))
+    errors = abs(b - scale * a - _median(b - scale * a))
+    # Across a whole photo the scale must be exact, so it is fitted again to the better three quarters.
+    better = np.argsort(errors, kind="stable")[: len(a) * 3 // 4]
+    offsets = a[better] - a[better].mean()
+    scale = abs(np.vdot(offsets, b[better]).real / np.vdot(offsets, offsets).real) + 1e-9
+    return abs(b - scale * a - _median(b - scale * a)) / scale**0.5
 
 
 def _median(points: np.ndarray) -> complex:
@@ -60,11 +74,17 @@ def _median(points: np.ndarray) -> complex:
     return complex(np.sort(points.real)[middle], np.sort(points.imag)[middle])
 
 
-def _interior_agreement(match: Match) -> float:
+def _without_strokes(picture: np.ndarray) -> np.ndarray:
+    import cv2
+
+    return cv2.morphologyEx(cv2.morphologyEx(picture, cv2.MORPH_OPEN, _STROKE), cv2.MORPH_CLOSE, _STROKE)
+
+
+def _interior_agreement(match: Match, grey_a: np.ndarray, grey_b: np.ndarray) -> float:
     """The share of the textured pixels, inside both images' margins, around which the aligned pictures correlate."""
     import cv2
 
-    coarse, fine = match.grey_a(), match.grey_b()
+    coarse, fine = grey_a, grey_b
     warp = _to_picture(fine, match.size_b) @ match.homography @ np.linalg.inv(_to_picture(coarse, match.size_a))
     zoom = np.std(match.points_b, axis=0).sum() / np.std(match.points_a, axis=0).sum()
     zoom *= fine.shape[1] / match.size_b[0] * match.size_a[0] / coarse.shape[1]

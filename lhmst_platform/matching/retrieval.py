@@ -118,7 +118,7 @@ def _build_shard(store_dir: Path, vocabulary: Vocabulary, reader: FeatureReader)
 
 
 def _queries(reader: FeatureReader, image_ids: np.ndarray, vocabulary: Vocabulary) -> Queries:
-    return make_queries(map(reader.load, chunked(image_ids, 32)), vocabulary)
+    return make_queries(((reader.load(some), reader.sizes_of(some)) for some in chunked(image_ids, 32)), vocabulary)
 
 
 def _merge(store_dir: Path, live: np.ndarray, paths: list[Path]) -> Path | None:

@@ -57,7 +57,7 @@ class PhotoSearch:
         except InputError as error:
             raise InputError(f"{photo}: {error}.") from None
         features, verifier = self._extractor.features(image), self._verifier
-        query = make_queries([features], verifier.vocabulary)
+        query = make_queries([(features, np.array([[image.width, image.height]]))], verifier.vocabulary)
         similarity = np.concatenate([np.empty(0), *(shard.similarities(query)[0] for shard in self._shards)])
         known = np.flatnonzero(self._is_extracted)
         ranked = known[np.lexsort((self._image_ids[known], -similarity[known]))]

@@ -13,12 +13,20 @@ from lhmst_platform.errors import LhmstError
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.features.vocabulary import Vocabulary
-from lhmst_platform.matching.alignment import Layout, align, lay_out
+from lhmst_platform.matching.alignment import Alignment, Layout, align, beside, lay_out
 from lhmst_platform.matching.overlap import edge_distances
 from lhmst_platform.matching.tables import ALIGNMENTS, VERDICTS
 from lhmst_platform.plugins.base import EdgeFilter, Match
 from lhmst_platform.settings.matching import WEAKEST_EVIDENCE, WEAKEST_INLIERS
 from lhmst_platform.storage.arrays import distinct, table_of
+
+_SECOND_EVIDENCE = 2.7  # more than a first alignment needs, since scraps of an overlay are left
+
+
+class _Attempt(NamedTuple):
+    alignment: Alignment
+    match: Match | None  # if it is strong enough, and no filter refuses it
+    reason: str | None
 
 
 class Verdicts(NamedTuple):
@@ -51,14 +59,10 @@ class Verifier(NamedTuple):
         reasons: list[str | None] = [None] * len(pairs)
         passed: dict[int, Match] = {}
         for row, (a, b) in enumerate(pairs.tolist()):
-            alignment = align(layouts[a], layouts[b])
+            alignment, match, reasons[row] = self._best(layouts[a], layouts[b], partial(grey, a), partial(grey, b))
             inliers[row], evidence[row] = alignment.inliers.shape[1], alignment.evidence
-            if inliers[row] >= WEAKEST_INLIERS and evidence[row] >= WEAKEST_EVIDENCE:
-                points = alignment.in_pixels(layouts[a], layouts[b])
-                match = Match(*points, layouts[a].size, layouts[b].size, partial(grey, a), partial(grey, b))
-                reasons[row] = self._refusal(match)
-                if reasons[row] is None:
-                    passed[row] = match
+            if match is not None:
+                passed[row] = match
 
         rows = np.fromiter(passed, np.intp)
         homographies = np.reshape([match.homography for match in passed.values()], (-1, 9))
@@ -83,6 +87,24 @@ class Verifier(NamedTuple):
                 box_b=boxes_b,
             ).filter(~np.isnan(distances)),
         )
+
+    def _best(self, a: Layout, b: Layout, *pictures: Callable[[], np.ndarray]) -> _Attempt:
+        """A refused alignment may hide a true one, as a shared watermark does, so a second is sought beside it."""
+        first = self._attempt(a, b, pictures, WEAKEST_EVIDENCE)
+        if first.reason is None:
+            return first
+        second = self._attempt(*beside(first.alignment, a, b), pictures, _SECOND_EVIDENCE)
+        return first if second.match is None else second
+
+    def _attempt(
+        self, a: Layout, b: Layout, pictures: Sequence[Callable[[], np.ndarray]], least_evidence: float
+    ) -> _Attempt:
+        alignment = align(a, b)
+        if alignment.inliers.shape[1] < WEAKEST_INLIERS or alignment.evidence < least_evidence:
+            return _Attempt(alignment, None, None)
+        match = Match(*alignment.in_pixels(a, b), a.size, b.size, *pictures)
+        reason = self._refusal(match)
+        return _Attempt(alignment, None if reason else match, reason)
 
     def _refusal(self, match: Match) -> str | None:
         for edge_filter in self.filters:

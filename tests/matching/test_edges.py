@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.overlays import stamp
+from benchmarks.side_by_side import labels_of, measure
 from lhmst_platform import Project
 from lhmst_platform.demo.overlays import OVERLAYS, overlaid
 from lhmst_platform.demo.scenes import Scene
@@ -63,10 +65,27 @@ def test_an_overlay_makes_no_edge_and_hides_none(tmp_path, overlay):
 
 
 def test_it_is_the_filter_that_refuses_an_overlay_and_says_so(tmp_path):
-    pictures = {n: overlaid(Image.fromarray(Scene(n, size=SIZE).view(0).pixels), "caption_bar") for n in range(2)}
+    # On dim, soft photos the logos are most of the texture.
+    dim = [Image.fromarray(cv2.GaussianBlur(Scene(n, size=SIZE).view(0).pixels // 2, (0, 0), 3)) for n in range(2)]
+    pictures = {n: overlaid(picture, "tiled_logo") for n, picture in enumerate(dim)}
     assert homographies(synced(tmp_path / "without", pictures, "matching.edge_filters = []"))
     ((reason,),) = synced(tmp_path / "with", pictures).sql("SELECT reason FROM refused_pairs").rows
     assert reason.startswith("overlay: ")
+
+
+def test_an_overlay_with_more_inliers_than_the_scene_does_not_hide_it(tmp_path):
+    def faint(view):
+        picture = Scene(0, size=SIZE).view(view).pixels
+        picture[:, :150], picture[:, -150:] = 128, 128
+        picture[:120], picture[-120:] = 128, 128
+        return overlaid(overlaid(Image.fromarray(picture), "frame"), "caption_bar")
+
+    pictures = {"one": faint(0), "again": faint(1)}
+    unfiltered = synced(tmp_path / "without", pictures, "matching.edge_filters = []")
+    filtered = synced(tmp_path / "with", pictures)
+    region = (200, 150, 320, 230)
+    assert transfer_error(homographies(unfiltered)["one", "again"], np.eye(3), region) < 1
+    assert transfer_error(homographies(filtered)["one", "again"], np.eye(3), region) > 5
 
 
 def test_duplicates_crops_and_a_fixed_camera_still_match(tmp_path):
@@ -131,3 +150,13 @@ def test_quality_on_real_photos(test_data, tmp_path, name, true_edges, precision
     right = (is_true_pair & is_found_pair).sum()
     assert right / is_found_pair.sum() >= precision
     assert 2 * right / (is_found_pair.sum() + is_true_pair.sum()) >= f1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("overlay", ["date_stamp", "frame"])
+def test_objects_are_found_when_every_real_photo_has_the_same_overlay(test_data, tmp_path, overlay):
+    folder = test_data / "photos" / "objects"
+    labels = labels_of(folder / "photos", folder / "labels.csv")
+    photos = stamp(folder / "photos", list(labels), overlay, 1.0, tmp_path / "photos")
+    (result,) = measure("lhmst", photos, labels, tmp_path / "work")
+    assert result.scores.f1 > 0.93

@@ -23,10 +23,14 @@ def images():
     def image(count):
         descriptors = pool[rng.integers(0, 6, count)] ^ (rng.random((count, 32)) < 0.2).astype(np.uint8) * 8
         return Features(
-            np.array([0, count]), *np.zeros((4, count)), np.sort(rng.integers(0, 9, count, "i4")), descriptors
+            np.array([0, count]), *np.full((4, count), 50.0), np.sort(rng.integers(0, 9, count, "i4")), descriptors
         )
 
     return [image(count) for count in (30, 0, 45, 1, 20)]
+
+
+def queries_of(pieces, vocabulary):
+    return make_queries([(piece, np.full((len(piece.offsets) - 1, 2), 100)) for piece in pieces], vocabulary)
 
 
 def reference_similarity(a, b, vocabulary):
@@ -46,7 +50,7 @@ def reference_similarity(a, b, vocabulary):
 
 
 def test_similarities_equal_a_plain_reference_and_are_exactly_symmetric(images, vocabulary):
-    queries = make_queries([joined(images[:3]), joined(images[3:])], vocabulary)
+    queries = queries_of([joined(images[:3]), joined(images[3:])], vocabulary)
     found = make_shard(np.arange(5), queries, vocabulary).similarities(queries)
     expected = np.array([[reference_similarity(a, b, vocabulary) for b in images] for a in images])
     assert expected[0, 2] > 0.005
@@ -55,13 +59,22 @@ def test_similarities_equal_a_plain_reference_and_are_exactly_symmetric(images, 
 
 
 def test_merging_saving_and_removing_change_no_score(images, vocabulary, tmp_path):
-    queries = make_queries(images, vocabulary)
+    queries = queries_of(images, vocabulary)
     whole = make_shard(np.arange(5), queries, vocabulary).similarities(queries)
     shards = [
-        make_shard(np.arange(5)[some], make_queries(images[some], vocabulary), vocabulary)
+        make_shard(np.arange(5)[some], queries_of(images[some], vocabulary), vocabulary)
         for some in (slice(3, 5), slice(3))
     ]
     merge_shards(shards, live=np.array([1, 2, 4])).save(tmp_path / "shard")
     merged = Shard.open(tmp_path / "shard")
     assert merged.image_ids.tolist() == [4, 1, 2]
     assert np.array_equal(merged.similarities(queries), whole[:, [4, 1, 2]])
+
+
+@pytest.mark.parametrize(("x", "y"), [(3, 50), (97, 50), (50, 10), (50, 90)])
+def test_features_in_a_margin_count_for_nothing(images, vocabulary, x, y):
+    plain, in_margin = images[0], images[2]._replace(x=np.full(45, x), y=np.full(45, y))
+    stamped = joined([plain, in_margin])._replace(offsets=np.array([0, 75]))
+    queries = queries_of([plain, stamped, in_margin], vocabulary)
+    found = make_shard(np.arange(3), queries, vocabulary).similarities(queries)
+    assert found[0, 0] > 0 and found.tolist() == [[found[0, 0]] * 2 + [0]] * 2 + [[0, 0, 0]]

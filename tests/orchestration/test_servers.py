@@ -21,8 +21,8 @@ def family_of(server):
 
 
 def survivors(processes):
-    _, alive = psutil.wait_procs(processes, timeout=0)
-    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    running = {process for process in psutil.process_iter(["status"]) if process.info["status"] != psutil.STATUS_ZOMBIE}
+    return running & set(processes)
 
 
 def statuses(server):
@@ -54,7 +54,9 @@ def test_the_daemon_publishes_new_files_and_outlives_a_kill_and_a_move(deploymen
         assert "already running" in lhmst("ui", "--project", deployment.project.directory, code=4).stderr
 
         family = family_of(server)
-        listening = [link for process in family for link in process.net_connections() if link.status == "LISTEN"]
+        # Asked of the system, since a process of the family may end at any moment.
+        pids = {process.pid for process in family}
+        listening = [link for link in psutil.net_connections() if link.pid in pids and link.status == "LISTEN"]
         assert {link.laddr.ip for link in listening} == {"127.0.0.1"}
         # As a power cut would leave it.
         server.instance.add_run(dg.DagsterRun(job_name="sync", status=dg.DagsterRunStatus.STARTED))
