@@ -20,6 +20,7 @@ from lhmst_platform.collection.roots import image_id_of
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.execution.helpers import close_helpers
+from lhmst_platform.execution.threads import limit_library_threads
 from lhmst_platform.features.extraction import Extractor
 from lhmst_platform.features.vocabulary import load_vocabulary
 from lhmst_platform.run import Run
@@ -83,7 +84,8 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=5000, help="how many files to scan")
     parser.add_argument("--quality", type=int, default=90, help="of both JPEG files")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
+    # As in a sync. The libraries' idle threads would spin, and count as processor time.
+    with tempfile.TemporaryDirectory() as name, limit_library_threads():
         scratch = Path(name)
         photos = arguments.photos.rglob("*.jpg") if arguments.photos else write_collection(scratch / "scenes", 16, 4)
         picture = patchwork(sorted(photos))

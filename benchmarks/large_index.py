@@ -133,6 +133,7 @@ def main() -> None:
             simulate_lists(run, image_ids, simulate_index(run, image_ids))
             borrow_features(run, image_ids, lender)
             run.store.write(IMAGES, run.store.read(EXTRACTED).sort_by("image_id"))
+            os.sync()  # or writing the simulation to the disk would be timed too
             matching = seconds(update_matches, run)
         labels = match_files(read_labels(arguments.labels), alone.store().read(FILES)["path"].to_pylist()).labels
         before, after = true_edges(alone.store(), labels), true_edges(crowded.store(), labels)

@@ -11,6 +11,7 @@ from lhmst_platform.kernels import kernel
 from lhmst_platform.matching.correspondences import correspond
 from lhmst_platform.matching.evidence import distinct_inliers, weigh
 from lhmst_platform.matching.geometry import A_X, A_Y, B_X, B_Y, DISTINCTNESS, IMAGINARY, REAL, fit_homography
+from lhmst_platform.matching.margins import is_interior
 from lhmst_platform.settings.matching import WEAKEST_INLIERS
 from lhmst_platform.storage.arrays import among
 
@@ -71,7 +72,7 @@ def align(a: Layout, b: Layout) -> Alignment:
 
 
 def beside(alignment: Alignment, a: Layout, b: Layout) -> tuple[Layout, Layout]:
-    """The two images without their features at and around the alignment's inliers."""
+    """The two images without their features around the alignment's inliers, or in the margins, where the rest lies."""
     return _without(a, alignment.inliers[A_X : A_Y + 1]), _without(b, alignment.inliers[B_X : B_Y + 1])
 
 
@@ -80,7 +81,9 @@ def _without(layout: Layout, points: np.ndarray) -> Layout:
         return _CELL_STRIDES @ np.floor(places / _CELL).astype(np.int64)
 
     cleared = cells(points)[:, None] + _CELL_STRIDES @ (np.indices((3, 3)).reshape(2, -1) - 1)
-    kept = np.flatnonzero(~among(cells(layout.keypoints[:2]), cleared.ravel()))
+    places, (width, height) = layout.keypoints[:2], layout.size
+    is_inside = is_interior(places[0] * (height / width) ** 0.5, places[1] * (width / height) ** 0.5)
+    kept = np.flatnonzero(is_inside & ~among(cells(places), cleared.ravel()))
     starts = np.searchsorted(kept, layout.kind_starts)
     return Layout(layout.size, layout.keypoints.take(kept, axis=1), layout.descriptors[kept], starts)
 

@@ -16,14 +16,12 @@ from lhmst_platform.features.parts import Features
 from lhmst_platform.features.sift import KINDS
 from lhmst_platform.features.vocabulary import Vocabulary
 from lhmst_platform.kernels import intrinsic, kernel
+from lhmst_platform.matching.margins import is_interior
 from lhmst_platform.storage.arrays import among
 from lhmst_platform.storage.atomic import replacing
 from lhmst_platform.storage.store import blaming
 
 SHARD_IMAGES = 4096  # the scores of a task's queries then stay in the processor's caches
-
-# Captions, date stamps and frames lie in the margins. Filed, they would outvote the scene in every photo that has them.
-_SIDE_MARGIN, _END_MARGIN = 0.07, 0.125  # of the width, at the left and right; of the height, at the top and bottom
 
 _BURST_BITS = 4
 _BURSTS = 1 << _BURST_BITS
@@ -108,11 +106,9 @@ def merge_shards(shards: Sequence[Shard], live: np.ndarray) -> Shard:
 
 
 def _interior(features: Features, sizes: np.ndarray) -> Features:
+    """A caption that photos share would outvote their scenes."""
     width, height = np.repeat(sizes, np.diff(features.offsets), axis=0).T
-    is_inside = (abs(features.x / width - 0.5) < 0.5 - _SIDE_MARGIN) & (
-        abs(features.y / height - 0.5) < 0.5 - _END_MARGIN
-    )
-    rows = np.flatnonzero(is_inside)
+    rows = np.flatnonzero(is_interior(features.x / width - 0.5, features.y / height - 0.5))
     return Features(np.searchsorted(rows, features.offsets), *(values[rows] for values in features[1:]))
 
 

@@ -19,7 +19,7 @@ _STROKE = np.ones((5, 5), np.uint8)
 class OverlayFilter(EdgeFilter):
     """Refuses a pair that shares only something laid over both photos.
 
-    An overlay's points differ by scale and shift alone, or keep their place in the frame, or lie along a side. That
+    An overlay's points differ by scale and shift alone, or keep their place in the frame, or lie along the sides. That
     is true of duplicates and of shots from a fixed camera too, but there the interiors agree as well.
     """
 
@@ -46,10 +46,10 @@ def _keeps_to_the_frame(match: Match, errors: np.ndarray) -> bool:
     if not 0.95 < stretch < 1.05 and (abs(a - b) < _ANCHORED_TOLERANCE).all(axis=1).mean() > 0.5:
         return True
     from_sides = np.array([np.hstack([a, 1 - a]), np.hstack([b, 1 - b])])  # [image, point, side]
-    is_bar = ((from_sides < _BAR).mean(axis=1).max(axis=1) > 0.75).all()
+    is_along_sides = ((from_sides < _BAR).any(axis=2).mean(axis=1) > 0.75).all()
     # A frame's corners move apart with the photo's shape, so in the margins it is enough that some points are pasted.
     in_margins = (from_sides < _MARGIN).any(axis=2).all(axis=0).mean() > 0.5
-    return bool(is_bar or (in_margins and (errors < _LOOSE_TOLERANCE).mean() > 0.3))
+    return bool(is_along_sides or (in_margins and (errors < _LOOSE_TOLERANCE).mean() > 0.3))
 
 
 def _pasting_errors(match: Match) -> np.ndarray:

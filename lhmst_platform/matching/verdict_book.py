@@ -57,6 +57,7 @@ class VerdictBook:
         self._numbers = self._numbers_of(self._stored.pairs)
         self.unlinked = self.numbers(*np.reshape(list(run.corrections.unlinked), (-1, 2)).astype(np.int64).T)
         self._embedder, self._embeddings = run.plugins.embedder(), load_embeddings(store)
+        self._uses_helpers = False
 
     def numbers(self, ids_a: np.ndarray, ids_b: np.ndarray) -> np.ndarray:
         """-1 where an image is not among `image_ids`."""
@@ -129,7 +130,8 @@ class VerdictBook:
         run, reader = self._run, self._verifier.reader
         chunks = np.array_split(pairs, min(len(pairs), max(run.workers, -(-len(pairs) // _TASK_PAIRS))))
         tasks = ((self._verifier._replace(reader=reader.only(chunk)), chunk) for chunk in chunks)
-        work = partial(_verify_task, run.workers > 1 and len(pairs) >= _HELPER_PAIRS)
+        self._uses_helpers |= run.workers > 1 and len(pairs) >= _HELPER_PAIRS
+        work = partial(_verify_task, self._uses_helpers)
         unsaved, saved_at = [], time.monotonic()
         with (run.progress if description else no_progress)(description or "", len(pairs)) as advance:
             for chunk, verdicts in zip(chunks, run.map(work, tasks), strict=True):

@@ -153,10 +153,11 @@ def test_quality_on_real_photos(test_data, tmp_path, name, true_edges, precision
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("overlay", ["date_stamp", "frame"])
-def test_objects_are_found_when_every_real_photo_has_the_same_overlay(test_data, tmp_path, overlay):
-    folder = test_data / "photos" / "objects"
+@pytest.mark.parametrize(("name", "overlay", "f1"), [("objects", "date_stamp", 0.93), ("landmarks", "frame", 0.65)])
+def test_objects_are_found_when_every_real_photo_has_the_same_overlay(test_data, tmp_path, name, overlay, f1):
+    folder = test_data / "photos" / name
     labels = labels_of(folder / "photos", folder / "labels.csv")
     photos = stamp(folder / "photos", list(labels), overlay, 1.0, tmp_path / "photos")
     (result,) = measure("lhmst", photos, labels, tmp_path / "work")
-    assert result.scores.f1 > 0.93
+    assert result.scores.f1 > f1
+    assert result.false_edges < result.true_edges / 100
