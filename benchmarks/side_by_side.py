@@ -42,7 +42,7 @@ class Result(NamedTuple):
 
 
 def labels_of(photos: Path, labels_file: Path) -> dict[str, str]:
-    paths = [path.relative_to(photos).as_posix() for path in photos.rglob("*") if path.is_file()]
+    paths = [path.relative_to(photos.absolute()).as_posix() for path in real_photos([photos])]
     return match_files(read_labels(labels_file), paths).labels
 
 

@@ -30,9 +30,8 @@ def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict
     """Cache the features, or the decoder's refusal, of each image. Gives the reasons of those that were unavailable."""
     tasks = [dict(chunk) for chunk in chunked(list(paths.items()), _TASK_IMAGES)]
     extractor = Extractor(run.settings.features, load_vocabulary(run))
-    work = partial(
-        _extract_task, extractor, str(photo_root(run.store)), run.workers > 1 and len(paths) >= _HELPER_IMAGES
-    )
+    all_in_helper = run.workers > 1 and len(paths) >= _HELPER_IMAGES
+    work = partial(_extract_task, extractor, str(photo_root(run.store)), all_in_helper)
     unavailable: dict[int, str] = {}
     unsaved: dict[int, Extracted | UndecodableError] = {}
     saved_at = time.monotonic()

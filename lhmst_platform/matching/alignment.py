@@ -17,9 +17,11 @@ from lhmst_platform.storage.arrays import among
 
 _FEWEST_MATCHES = 4
 _FARTHEST = 620  # squared; unrelated descriptors lie about 1,150 apart
+_GRADES = 256  # of distinctness, by which matches are sorted
+
 _CELL = 0.02  # of the root of the area: an inlier clears the 3 × 3 such cells around it
 _CELL_STRIDES = np.array([1, 1 << 32])
-_GRADES = 256  # of distinctness, by which matches are sorted
+_CELLS_AROUND = _CELL_STRIDES @ (np.indices((3, 3)).reshape(2, -1) - 1)
 
 
 class Layout(NamedTuple):
@@ -80,7 +82,7 @@ def _without(layout: Layout, points: np.ndarray) -> Layout:
     def cells(places: np.ndarray) -> np.ndarray:
         return _CELL_STRIDES @ np.floor(places / _CELL).astype(np.int64)
 
-    cleared = cells(points)[:, None] + _CELL_STRIDES @ (np.indices((3, 3)).reshape(2, -1) - 1)
+    cleared = cells(points)[:, None] + _CELLS_AROUND
     places, (width, height) = layout.keypoints[:2], layout.size
     is_inside = is_interior(places[0] * (height / width) ** 0.5, places[1] * (width / height) ** 0.5)
     kept = np.flatnonzero(is_inside & ~among(cells(places), cleared.ravel()))

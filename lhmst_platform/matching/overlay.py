@@ -61,12 +61,16 @@ def _pasting_errors(match: Match) -> np.ndarray:
     similarity = _median((b[:half] - b[-half:]) / (a[:half] - a[-half:]))
     scale = abs(similarity) + 1e-9
     a = a * 1j ** round(np.angle(similarity) / (np.pi / 2))
-    errors = abs(b - scale * a - _median(b - scale * a))
+    errors = _from_median(b - scale * a)
     # Across a whole photo the scale must be exact, so it is fitted again to the better three quarters.
     better = np.argsort(errors, kind="stable")[: len(a) * 3 // 4]
     offsets = a[better] - a[better].mean()
     scale = abs(np.vdot(offsets, b[better]).real / np.vdot(offsets, offsets).real) + 1e-9
-    return abs(b - scale * a - _median(b - scale * a)) / scale**0.5
+    return _from_median(b - scale * a) / scale**0.5
+
+
+def _from_median(points: np.ndarray) -> np.ndarray:
+    return abs(points - _median(points))
 
 
 def _median(points: np.ndarray) -> complex:

@@ -287,5 +287,6 @@ def test_heic_without_its_extra_says_how_to_install_it(tmp_path, start_decoders_
 
 
 def test_the_decoder_loads_no_array_library():
-    check = "import sys, lhmst_platform.features.opening; print({'numpy', 'pyarrow'} & set(sys.modules))"
+    modules = "lhmst_platform.execution.helper_main, lhmst_platform.features.opening"
+    check = "import sys, " + modules + "; print({'numpy', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
