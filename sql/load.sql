@@ -16,7 +16,8 @@ SELECT id(image_id), width, height, taken_at, latitude, longitude, batch, featur
 FROM stored_images LEFT JOIN (SELECT image_id, min(batch) AS batch FROM stored_files GROUP BY ALL) USING (image_id)
 ORDER BY image_id;
 
-INSERT INTO edges SELECT id(image_a), id(image_b), inliers, distance, homography, box_a, box_b FROM stored_edges;
+INSERT INTO edges
+SELECT id(image_a), id(image_b), inliers, distance, homography, box_a, box_b, NULL FROM stored_edges;
 
 INSERT INTO refused_pairs SELECT id(image_a), id(image_b), inliers, reason FROM stored_refused_pairs;
 
@@ -27,7 +28,7 @@ INSERT INTO dendrogram SELECT position, id(image_id), distance FROM stored_dendr
 INSERT INTO clusters SELECT clusterer, cluster_id, id(iconic_image_id), size, name FROM stored_clusters;
 
 INSERT INTO cluster_members
-SELECT clusterer, cluster_id, id(image_id), id(parent_id), joined_by FROM stored_cluster_members;
+SELECT clusterer, cluster_id, id(image_id), id(parent_id), joined_by, NULL FROM stored_cluster_members;
 
 INSERT INTO cluster_events BY NAME SELECT * REPLACE (id(iconic_image_id) AS iconic_image_id) FROM stored_cluster_events;
 

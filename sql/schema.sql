@@ -35,7 +35,21 @@ CREATE TABLE edges (
     distance DOUBLE NOT NULL,       -- 1 minus the smaller of the shares of the two images that the match covers.
     homography DOUBLE[9] NOT NULL,  -- From a to b, row by row, in upright full-size pixels.
     box_a FLOAT[4] NOT NULL,        -- Left, top, right and bottom of the inliers in a.
-    box_b FLOAT[4] NOT NULL         -- Left, top, right and bottom of the inliers in b.
+    box_b FLOAT[4] NOT NULL,        -- Left, top, right and bottom of the inliers in b.
+    agreement FLOAT                 -- How well the aligned pictures correlate around their middles, from 0 to 1.
+);
+
+-- All the evidence that two images show one object: the edges, and what falls short of one.
+CREATE TABLE links (
+    image_a VARCHAR NOT NULL,    -- The smaller image id.
+    image_b VARCHAR NOT NULL,    -- The larger image id.
+    kind VARCHAR NOT NULL,       -- `edge`, `geometry` for an alignment short of an edge, or `embedding`.
+    probability FLOAT NOT NULL,  -- That the two show one object, by this link and the best that either image has.
+    inliers INTEGER,             -- As in `edges`. This and the rest are NULL for an `embedding` link.
+    agreement FLOAT,             -- As in `edges`.
+    homography DOUBLE[9],        -- As in `edges`.
+    box_a FLOAT[4],              -- As in `edges`.
+    box_b FLOAT[4]               -- As in `edges`.
 );
 
 -- Each pair that was examined and is no edge.
@@ -76,7 +90,26 @@ CREATE TABLE cluster_members (
     cluster_id INTEGER NOT NULL,  -- As in `clusters`.
     image_id VARCHAR NOT NULL,    -- The member.
     parent_id VARCHAR,            -- Its parent in the cluster's tree; NULL for a root.
-    joined_by VARCHAR             -- `edge`, or the kind of weaker evidence that joins it to its parent.
+    joined_by VARCHAR,            -- `edge`, or the kind of weaker evidence that joins it to its parent.
+    confidence FLOAT              -- The probability that it belongs there; NULL if the clusterer gives none.
+);
+
+-- Likely merges that were not made, for people to confirm. Two objects or lone images have at most one row.
+CREATE TABLE merge_candidates (
+    rank INTEGER NOT NULL,      -- 1 for the likeliest.
+    image_a VARCHAR NOT NULL,   -- One end of the best link between the two.
+    image_b VARCHAR NOT NULL,   -- Its other end.
+    object_a INTEGER,           -- The object of `image_a`; NULL if it is in none.
+    object_b INTEGER,           -- The object of `image_b`; NULL if it is in none.
+    probability FLOAT NOT NULL  -- That of the link.
+);
+
+-- Each image that really shares a surface with an object or lone image that it has not joined.
+CREATE TABLE related_objects (
+    image_id VARCHAR NOT NULL,        -- The image.
+    object_id INTEGER,                -- The other object; NULL if the other image is in none.
+    other_image_id VARCHAR NOT NULL,  -- The image there that it matches best.
+    relation VARCHAR NOT NULL         -- `second object` if it shows the other's subject, else `shared background`.
 );
 
 -- What happened to each cluster, and when.

@@ -25,9 +25,10 @@ CREATE VIEW object_members (
     object_id,  -- As in `objects`.
     image_id,   -- The member.
     parent_id,  -- Its parent in the object's tree; NULL for a root.
-    joined_by   -- `edge`, or the kind of weaker evidence that joins it to its parent.
+    joined_by,  -- `edge`, or the kind of weaker evidence that joins it to its parent.
+    confidence  -- The probability that it belongs there.
 ) AS
-SELECT cluster_id AS object_id, image_id, parent_id, joined_by
+SELECT cluster_id AS object_id, image_id, parent_id, joined_by, confidence
 FROM cluster_members JOIN project ON clusterer = object_clusterer;
 
 -- The main answer: one row for each row of `files`.
