@@ -14,14 +14,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from lhmst_platform.execution.threads import usable_cores
+from lhmst_platform.graph.growth import Grower
+from lhmst_platform.graph.iconoid_shift import Search, find_iconoids, shift_path
+from lhmst_platform.graph.kruskal import component_leaders
+from lhmst_platform.graph.steps import Stepper
+from lhmst_platform.numerics.threads import usable_cores
 from lhmst_platform.paper import published
 from lhmst_platform.paper.city import City, simulate_city
-from lhmst_platform.settings.trees import TreeSettings
-from lhmst_platform.trees.growth import Grower
-from lhmst_platform.trees.iconoids import Search, find_iconoids, shift_path
-from lhmst_platform.trees.kruskal import component_leaders
-from lhmst_platform.trees.steps import Stepper
+from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.trees.strategies import LimitedHorizonMst, Mst
 from lhmst_platform.trees.strategy import TreeStrategy
 

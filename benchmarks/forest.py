@@ -16,12 +16,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from lhmst_platform.execution.threads import usable_cores
+from lhmst_platform.graph.changes import changes_since, seen_edges
+from lhmst_platform.graph.kruskal import minimum_forest, updated_forest
 from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.numerics.threads import usable_cores
 from lhmst_platform.paper import published
 from lhmst_platform.paper.city import simulate_city
-from lhmst_platform.trees.changes import changes_since, seen_edges
-from lhmst_platform.trees.kruskal import minimum_forest, updated_forest
 
 
 def report(title: str, graph: MatchingGraph, ours: Callable[[], np.ndarray], target: int) -> None:

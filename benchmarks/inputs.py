@@ -20,10 +20,10 @@ from lhmst_platform.collection.roots import image_id_of
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.execution.helpers import close_helpers
-from lhmst_platform.execution.threads import limit_library_threads
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.extraction import Extractor
-from lhmst_platform.features.vocabulary import load_vocabulary
-from lhmst_platform.run import Run
+from lhmst_platform.features.project_vocabulary import load_vocabulary
+from lhmst_platform.numerics.threads import limit_library_threads
 
 _CALLS = 50
 

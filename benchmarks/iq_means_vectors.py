@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import real_photos
-from lhmst_platform.execution.threads import usable_cores
+from lhmst_platform.numerics.threads import usable_cores
 
 _ROWS_A_CHUNK = 250_000
 _BYTES_A_UNIT = 512  # RootSIFT coordinates stay under a half

@@ -20,20 +20,20 @@ from lhmst_platform import Project
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.evaluation.labels import match_files, read_labels
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.parts import FeatureReader
+from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.features.stage import update_features
 from lhmst_platform.features.tables import EXTRACTED, FEATURE_PARTS
 from lhmst_platform.features.thumbnails import thumbnail_path
-from lhmst_platform.features.vocabulary import load_vocabulary
-from lhmst_platform.matching.index import SHARD_IMAGES, Shard, make_queries, make_shard
 from lhmst_platform.matching.neighbour_lists import KEPT, list_tables
 from lhmst_platform.matching.retrieval import FeatureSimilarity
 from lhmst_platform.matching.stage import update_matches
 from lhmst_platform.matching.tables import INDEX_SHARDS, VERDICTS
-from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, new_part
 from lhmst_platform.storage.tables import EDGES, FILES, IMAGES
+from lhmst_platform.vision.index import SHARD_IMAGES, Shard, make_queries, make_shard
 
 _rng = np.random.default_rng(0)
 

@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform import Project
-from lhmst_platform.clusters.identity import update_identities
+from lhmst_platform.clusters.lasting_ids import update_identities
 from lhmst_platform.collection.batches import Change, log_batch
+from lhmst_platform.execution.run import Run
 from lhmst_platform.publishing.results import gallery_path, results_path
 from lhmst_platform.publishing.runs import record_run
 from lhmst_platform.publishing.stage import publish
-from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import table_of
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import EDGES, FILES, FOREST, IMAGES, REFUSED_PAIRS, clustering_table

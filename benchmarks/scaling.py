@@ -25,7 +25,7 @@ from benchmarks.harness import (
 from lhmst_platform import Project
 from lhmst_platform.demo.scenes import Scene
 from lhmst_platform.features.extraction import Extractor
-from lhmst_platform.features.vocabulary import load_vocabulary
+from lhmst_platform.features.project_vocabulary import load_vocabulary
 
 
 def print_find(project: Project, new_views: list[Path]) -> None:

@@ -18,11 +18,11 @@ from dagster_project.resources import LhmstResource
 from lhmst_platform.collection.batches import live_images_of, read_batches
 from lhmst_platform.collection.stage import photo_root, record_batch
 from lhmst_platform.evaluation.stage import remember_labels
+from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.work import timed
 from lhmst_platform.features.stage import extract_features
 from lhmst_platform.matching.stage import prepare_matches
 from lhmst_platform.pipeline import run_stages
-from lhmst_platform.run import Run
 
 warnings.filterwarnings("ignore", "Parameter `backfill_policy` .* beta")
 

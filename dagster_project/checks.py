@@ -6,8 +6,8 @@ import dagster as dg
 
 from dagster_project.assets import lhmst_forest, results
 from dagster_project.resources import LhmstResource
-from lhmst_platform.publishing.audit import batches_left_out, count_faults, forest_faults
-from lhmst_platform.run import Run
+from lhmst_platform.execution.run import Run
+from lhmst_platform.queries.consistency import batches_left_out, count_faults, forest_faults
 
 
 @dg.asset_check(asset=lhmst_forest, blocking=True)

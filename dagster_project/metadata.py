@@ -10,18 +10,18 @@ import dagster as dg
 import numpy as np
 import pyarrow.parquet as pq
 
-from lhmst_platform.clusters.identity import CLUSTERS, object_clusterer
+from lhmst_platform.clusters.lasting_ids import CLUSTERS, object_clusterer
 from lhmst_platform.collection.batches import BATCHES, Batch
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.evaluation.stage import METRICS
+from lhmst_platform.execution.run import Run
+from lhmst_platform.exports.contact_sheet import contact_sheet
 from lhmst_platform.features.embeddings import EMBEDDINGS
 from lhmst_platform.project import Project
-from lhmst_platform.publishing.contact_sheet import contact_sheet
+from lhmst_platform.publishing.contents import read_contents
 from lhmst_platform.publishing.results import gallery_path, results_path
-from lhmst_platform.run import Run
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import EDGES, FILES, FOREST, IMAGES, REFUSED_PAIRS
-from lhmst_platform.summary import read_contents
 
 Metadata = dict[str, Any]
 Describe = Callable[[Project], Metadata]

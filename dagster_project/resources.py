@@ -9,8 +9,8 @@ import dagster as dg
 from pydantic import Field
 
 from lhmst_platform.errors import LhmstError
+from lhmst_platform.execution.run import Run
 from lhmst_platform.project import Project
-from lhmst_platform.run import Run
 
 
 class LhmstResource(dg.ConfigurableResource):

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from lhmst_platform.clusters.identity import update_identities
+from lhmst_platform.clusters.lasting_ids import update_identities
 from lhmst_platform.clusters.stage import update_clusters
 from lhmst_platform.evaluation.stage import update_metrics
 from lhmst_platform.execution.environment import current_environment
+from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.work import UNPUBLISHED_WORK, timed, unpublished_work
 from lhmst_platform.features.embeddings import update_embeddings
 from lhmst_platform.features.stage import update_features
 from lhmst_platform.matching.stage import update_matches
+from lhmst_platform.publishing.contents import update_contents
 from lhmst_platform.publishing.runs import record_run
 from lhmst_platform.publishing.stage import is_published, publish
-from lhmst_platform.run import Run
-from lhmst_platform.summary import update_contents
 from lhmst_platform.trees.stage import update_forest
 
 

@@ -14,33 +14,33 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from lhmst_platform import correcting
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.collection.roots import absolute_root, is_remote
 from lhmst_platform.collection.stage import check_root, photo_root, record_batch
-from lhmst_platform.corrections import CORRECTIONS_FILE, Corrections
+from lhmst_platform.corrections import commands
+from lhmst_platform.corrections.file import CORRECTIONS_FILE, Corrections
 from lhmst_platform.errors import InputError
 from lhmst_platform.execution.environment import record_environment
 from lhmst_platform.execution.lock import holding_lock, lock_holder
-from lhmst_platform.execution.threads import thread_workers
+from lhmst_platform.execution.run import Progress, Run, no_progress
 from lhmst_platform.execution.work import UNPUBLISHED_WORK, timed
-from lhmst_platform.layout import STORE_FOLDER
+from lhmst_platform.numerics.threads import thread_workers
 from lhmst_platform.plugins.registry import Listed, Plugins
+from lhmst_platform.publishing.contents import read_contents
 from lhmst_platform.publishing.results import connect, gallery_path, results_path
 from lhmst_platform.reports import Corrected, Evaluation, Rows, Status, Synced
-from lhmst_platform.run import Progress, Run, no_progress
-from lhmst_platform.settings import Settings
 from lhmst_platform.settings.file import SETTINGS_FILE, first_settings_text, load_settings
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.atomic import write_atomically
+from lhmst_platform.storage.folders import STORE_FOLDER
 from lhmst_platform.storage.store import Store
-from lhmst_platform.summary import read_contents
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from lhmst_platform.finding import Finder, Found
-    from lhmst_platform.publishing.explain import Explanation
-    from lhmst_platform.publishing.export import Exported, Form
+    from lhmst_platform.exports.export import Exported, Form
+    from lhmst_platform.queries.find import Finder, Found
+    from lhmst_platform.queries.why import Explanation
     from lhmst_platform.trees.live import Growth
 
 StrPath = str | os.PathLike[str]
@@ -146,7 +146,7 @@ class Project:
             with timed(run, "collection"):
                 batch = record_batch(run, root, allow_mass_removal)
             if batch and not self.results.exists():  # asking any other sync would cost it the import of numba
-                from lhmst_platform.rehearsal import start_rehearsals
+                from lhmst_platform.warm_up import start_rehearsals
 
                 start_rehearsals(run)
             run_stages(run)
@@ -181,7 +181,7 @@ class Project:
 
     def find(self, photo: StrPath, limit: int = 10) -> Found:
         """The object that a photo shows, and its best matches. The photo is not added."""
-        from lhmst_platform.finding import Finder
+        from lhmst_platform.queries.find import Finder
 
         store = self._require()
         state = store.version(*store.names()), self.results.resolve()
@@ -191,25 +191,25 @@ class Project:
 
     def why(self, a: StrPath, b: StrPath, picture: StrPath | None = None) -> Explanation:
         """The chain of matches between two photos, or why there is none. It is also drawn into the file `picture`."""
-        from lhmst_platform.publishing.explain import explain
+        from lhmst_platform.queries.why import explain
 
         self._require()
         explanation = explain(self.directory, str(a), str(b))
         if picture is not None:
-            from lhmst_platform.publishing.chain_picture import draw_chain
+            from lhmst_platform.queries.why_picture import draw_chain
 
             draw_chain(self.directory, explanation, Path(picture))
         return explanation
 
     def name(self, target: StrPath | int, name: str) -> Corrected:
         """Name the object with this id, name or photo. An empty name removes its names."""
-        return self._correct(lambda: correcting.name_object(self.directory, str(target), name))
+        return self._correct(lambda: commands.name_object(self.directory, str(target), name))
 
     def unlink(self, a: StrPath, b: StrPath, *, undo: bool = False) -> Corrected:
-        return self._correct(lambda: correcting.unlink(self.directory, str(a), str(b), undo))
+        return self._correct(lambda: commands.unlink(self.directory, str(a), str(b), undo))
 
     def pin(self, photo: StrPath, *, undo: bool = False) -> Corrected:
-        return self._correct(lambda: correcting.pin(self.directory, str(photo), undo))
+        return self._correct(lambda: commands.pin(self.directory, str(photo), undo))
 
     def export(
         self,
@@ -221,7 +221,7 @@ class Project:
         test_share: float = 0.2,
         seed: int = 0,
     ) -> Exported:
-        from lhmst_platform.publishing.export import export
+        from lhmst_platform.exports.export import export
 
         self._require()
         chosen = [str(target) for target in objects]
@@ -239,8 +239,8 @@ class Project:
 
     def grow(self, photo: StrPath, photos: StrPath | None = None) -> Growth:
         """Iconoid Shift from one photo, matching only what its trees reach. The folder `photos` is indexed first."""
-        from lhmst_platform.indexed import find_indexed_photo
         from lhmst_platform.pipeline import run_stages
+        from lhmst_platform.queries.indexed_lookup import find_indexed_photo
         from lhmst_platform.trees.live import grow_from
 
         root = self.prepare(photos)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lhmst_platform.collection.batches import Batch
-from lhmst_platform.summary import Contents
+from lhmst_platform.publishing.contents import Contents
 
 
 class Synced(NamedTuple):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from lhmst_platform.run import Run
-from lhmst_platform.settings import Settings
+from lhmst_platform.execution.run import Run
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.store import Store
 
 settings.register_profile(
@@ -30,7 +30,7 @@ def make_run(tmp_path):
 
     Each call opens the store afresh, as the next sync would. Keyword arguments are the tables of lhmst.toml.
     """
-    from lhmst_platform.corrections import Corrections
+    from lhmst_platform.corrections.file import Corrections
     from lhmst_platform.plugins.registry import Plugins
 
     with ExitStack() as executors:

@@ -12,7 +12,7 @@ from lhmst_platform.cli.wording import object_title
 from lhmst_platform.errors import InputError
 
 if TYPE_CHECKING:
-    from lhmst_platform.publishing.export import Form
+    from lhmst_platform.exports.export import Form
 
 app = typer.Typer()
 

@@ -22,7 +22,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Make a small collection, and sync it in two batches."""
-    from lhmst_platform.clusters.identity import object_clusterer
+    from lhmst_platform.clusters.lasting_ids import object_clusterer
     from lhmst_platform.demo.scenes import write_labels
     from lhmst_platform.demo.story import write_demo
 

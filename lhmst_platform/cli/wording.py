@@ -6,8 +6,8 @@ from lhmst_platform.plurals import count
 
 if TYPE_CHECKING:
     from lhmst_platform.collection.batches import Batch
+    from lhmst_platform.publishing.contents import Contents
     from lhmst_platform.reports import Synced
-    from lhmst_platform.summary import Contents
 
 _MOST_REASONS = 6
 

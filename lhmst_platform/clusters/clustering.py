@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lhmst_platform.matching.graph import MatchingGraph
-from lhmst_platform.storage.arrays import distinct
+from lhmst_platform.numerics.arrays import distinct
 
 
 class Clustering(NamedTuple):

@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.embeddings import EMBEDDINGS, load_embeddings
 from lhmst_platform.features.stage import features_key
-from lhmst_platform.matching.graph import MatchingGraph, load_graph
-from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import among, column
+from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.matching.stored_graph import load_graph
+from lhmst_platform.numerics.arrays import among
+from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, NEIGHBOURS
 from lhmst_platform.trees.shifts import Shifts, shifts_key, update_shifts
 
 if TYPE_CHECKING:
     from lhmst_platform.features.parts import FeatureReader
-    from lhmst_platform.features.vocabulary import Vocabulary
+    from lhmst_platform.vision.vocabulary import Vocabulary
 
 
 class Forest(NamedTuple):
@@ -109,7 +111,7 @@ class ClusterInputs:
 
     @cached_property
     def vocabulary(self) -> "Vocabulary":
-        from lhmst_platform.features.vocabulary import load_vocabulary
+        from lhmst_platform.features.project_vocabulary import load_vocabulary
 
         self.read.add("features")
         return load_vocabulary(self._run)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lhmst_platform.clusters.clustering import components
 from lhmst_platform.clusters.object_links import EDGE, EMBEDDING, Links, firsts, without_copies
-from lhmst_platform.storage.arrays import among
+from lhmst_platform.numerics.arrays import among
 
 _MOST_COHESION = 150  # past this, more inliers add no certainty
 _COHESION_PER_COSINE = 300

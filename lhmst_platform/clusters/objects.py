@@ -8,10 +8,10 @@ from lhmst_platform.clusters.clustering import Clustering, components, iconic_im
 from lhmst_platform.clusters.inputs import ClusterInputs
 from lhmst_platform.clusters.object_links import KINDS, Links, gather_links
 from lhmst_platform.clusters.object_merging import Thresholds, find_objects
-from lhmst_platform.matching.graph import row_digests
+from lhmst_platform.numerics.arrays import positions, row_digests
 from lhmst_platform.plugins.base import Clusterer
 from lhmst_platform.settings.section import Section
-from lhmst_platform.storage.arrays import column, positions, table_of
+from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.tables import ID
 
 # For each image, a digest of all that its component was computed from, and the smallest image of its object.

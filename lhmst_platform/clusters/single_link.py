@@ -5,9 +5,9 @@ from pydantic import Field
 
 from lhmst_platform.clusters.clustering import Clustering, components, iconic_images, inner_degrees
 from lhmst_platform.clusters.inputs import ClusterInputs
+from lhmst_platform.numerics.arrays import distinct
 from lhmst_platform.plugins.base import Clusterer
 from lhmst_platform.settings.section import Section
-from lhmst_platform.storage.arrays import distinct
 
 
 class SingleLink(Clusterer):

@@ -8,7 +8,7 @@ import pyarrow as pa
 from lhmst_platform.clusters.clustering import Clustering
 from lhmst_platform.clusters.inputs import ClusterInputs, input_keys
 from lhmst_platform.clusters.validation import check_clustering
-from lhmst_platform.run import Run
+from lhmst_platform.execution.run import Run
 from lhmst_platform.storage.arrays import table_of
 from lhmst_platform.storage.store import Table, fingerprint
 from lhmst_platform.storage.tables import clustering_table

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lhmst_platform.storage.arrays import distinct
+from lhmst_platform.numerics.arrays import distinct
 
 
 class Memberships(NamedTuple):

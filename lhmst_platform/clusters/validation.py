@@ -3,7 +3,7 @@
 import numpy as np
 
 from lhmst_platform.clusters.clustering import Clustering
-from lhmst_platform.storage.arrays import positions
+from lhmst_platform.numerics.arrays import positions
 
 
 def check_clustering(clustering: Clustering, nodes: int) -> None:

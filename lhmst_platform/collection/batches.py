@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.collection.identity import File
+from lhmst_platform.collection.identification import File
 from lhmst_platform.collection.roots import shown_path
-from lhmst_platform.storage.arrays import distinct
+from lhmst_platform.numerics.arrays import distinct
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import FILES, ID
 

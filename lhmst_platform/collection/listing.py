@@ -14,11 +14,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lhmst_platform.collection.formats import UNSUPPORTED
 from lhmst_platform.collection.roots import UNREADABLE, cause_of, file_system, is_remote, remote_errors
 from lhmst_platform.errors import InputError
-from lhmst_platform.layout import STORE_FOLDER
 from lhmst_platform.settings.file import SETTINGS_FILE
+from lhmst_platform.storage.folders import STORE_FOLDER
+from lhmst_platform.vision.formats import UNSUPPORTED
 
 # What operating systems, NAS boxes and archivers leave among photos.
 _LITTER = [".*", "@eaDir", "@Recycle", "@Recently-Snapshot", "#recycle", "#snapshot", "$RECYCLE.BIN", "__MACOSX"]

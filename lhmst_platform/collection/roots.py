@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from lhmst_platform.errors import InputError
-from lhmst_platform.ids import id_from_digest
+from lhmst_platform.storage.ids import id_from_digest
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem

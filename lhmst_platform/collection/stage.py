@@ -9,14 +9,14 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from lhmst_platform.collection.batches import Batch, changes_between, log_batch
-from lhmst_platform.collection.identity import IDENTIFIED, File, columns_of, identify, read_files
+from lhmst_platform.collection.identification import IDENTIFIED, File, columns_of, identify, read_files
 from lhmst_platform.collection.listing import Listing, list_files
 from lhmst_platform.collection.roots import absolute_root, cause_of, is_remote, shown_path
 from lhmst_platform.errors import InputError, RefusedError
-from lhmst_platform.layout import STORE_FOLDER
-from lhmst_platform.run import Run
-from lhmst_platform.settings import Settings
+from lhmst_platform.execution.run import Run
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.arrays import table_of
+from lhmst_platform.storage.folders import STORE_FOLDER
 from lhmst_platform.storage.store import Store
 from lhmst_platform.storage.tables import FILES
 
@@ -153,3 +153,8 @@ def _file_rows(store: Store, files: Mapping[bytes, File], batch: Batch | None) -
     brought_by = dict(zip(old["image_id"].to_pylist(), old["batch"].to_pylist(), strict=True)) | {None: None}
     batches = [brought_by.get(file.image_id, batch and batch.number) for file in files.values()]
     return table_of(FILES.schema, path=list(map(shown_path, files)), batch=batches, **columns_of(files))
+
+
+def photo_root_of(project_dir: Path) -> str:
+    """Where the photos are now, which after a move of the project may not be where the results say."""
+    return photo_root(Store(project_dir / STORE_FOLDER)) or ""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lhmst_platform.evaluation.scores import ALONE, bcubed, pairwise
-from lhmst_platform.storage.arrays import among, positions
+from lhmst_platform.numerics.arrays import among, positions
 
 
 class Grouping(NamedTuple):

@@ -10,7 +10,7 @@ from lhmst_platform.collection.batches import BATCHES
 from lhmst_platform.errors import InputError
 from lhmst_platform.evaluation.labels import lookalikes, match_files, read_labels
 from lhmst_platform.evaluation.measures import Grouping, grouping_of, label_measures, size_measures, stability_measures
-from lhmst_platform.run import Run
+from lhmst_platform.execution.run import Run
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import FILES, ID, IMAGES, clustering_table

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from lhmst_platform.errors import InputError, LhmstError, PluginError, RefusedError
 from lhmst_platform.execution.environment import current_environment, differences
 from lhmst_platform.execution.lock import holder_note
-from lhmst_platform.execution.threads import limit_library_threads
+from lhmst_platform.numerics.threads import limit_library_threads
 from lhmst_platform.plugins.discovery import discover
 from lhmst_platform.plugins.registry import Plugins
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from lhmst_platform.run import Run
+from lhmst_platform.execution.run import Run
 
 _ENTRY = "environment"
 _PACKAGES = ["lhmst", "numba", "numpy", "opencv-python-headless", "pillow", "scipy"]

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lhmst_platform.errors import BusyError
-from lhmst_platform.run import Progress
+from lhmst_platform.execution.run import Progress
 
 _LOCK = ".lock"
 _HOLDER = ".lock-holder"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from lhmst_platform.run import Run
+from lhmst_platform.execution.run import Run
 from lhmst_platform.storage.store import Store
 
 UNPUBLISHED_WORK = "unpublished_work"

@@ -9,16 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.collection.stage import photo_root
-from lhmst_platform.features.decoded import UnavailableError, UndecodableError
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.extraction import Extracted, Extractor
-from lhmst_platform.features.parts import FeatureReader, Features, joined, write_part
+from lhmst_platform.features.parts import FeatureReader, write_part
+from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
 from lhmst_platform.features.thumbnails import save_thumbnail
-from lhmst_platform.features.vocabulary import load_vocabulary
-from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import among, chunked, column, table_of
+from lhmst_platform.numerics.arrays import among, chunked
+from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import Store
+from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
+from lhmst_platform.vision.features import Features, joined
 
 _PART_IMAGES = 256
 _TASK_IMAGES = 4

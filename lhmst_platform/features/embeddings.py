@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.stage import image_paths
+from lhmst_platform.numerics.arrays import chunked
 from lhmst_platform.plurals import count
-from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import chunked, column, table_of
+from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import ID, IMAGES
 
@@ -115,8 +116,8 @@ def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, by
 
 
 def _embed_chunk(embedder: "Embedder", root: str, max_megapixels: int, paths: dict[int, bytes]) -> dict[int, bytes]:
-    from lhmst_platform.features.decoded import UnavailableError, UndecodableError
-    from lhmst_platform.features.reading import decode
+    from lhmst_platform.features.isolated_decoding import decode
+    from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
 
     pictures = {}
     for image_id, path in paths.items():

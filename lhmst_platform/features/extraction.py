@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lhmst_platform.features.decoded import Decoded
-from lhmst_platform.features.parts import Features
-from lhmst_platform.features.reading import decode, read
-from lhmst_platform.features.sift import root_sift
-from lhmst_platform.features.vocabulary import Vocabulary
-from lhmst_platform.settings.features import FeatureSettings
+from lhmst_platform.features.isolated_decoding import decode, read
+from lhmst_platform.settings.schema import FeatureSettings
+from lhmst_platform.vision.decoder_protocol import Decoded
+from lhmst_platform.vision.features import Features
+from lhmst_platform.vision.local_features import root_sift
+from lhmst_platform.vision.vocabulary import Vocabulary
 
 DECODED_SIDE = 1024
 

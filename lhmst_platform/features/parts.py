@@ -16,10 +16,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lhmst_platform.features.tables import EXTRACTED, FEATURE_PARTS
-from lhmst_platform.ids import format_id
-from lhmst_platform.storage.arrays import column, distinct
+from lhmst_platform.numerics.arrays import distinct
+from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.atomic import replacing
+from lhmst_platform.storage.ids import format_id
 from lhmst_platform.storage.store import Store, blaming, new_part
+from lhmst_platform.vision.features import Features
 
 _DESCRIPTOR_BYTES = 32
 _COLUMNS: dict[str, tuple[pa.DataType, np.dtype]] = {
@@ -31,27 +33,6 @@ _COLUMNS: dict[str, tuple[pa.DataType, np.dtype]] = {
     "descriptor": (pa.binary(_DESCRIPTOR_BYTES), np.dtype((np.uint8, _DESCRIPTOR_BYTES))),
 }
 _LONGEST_PAGE_HEADER = 64
-
-
-class Features(NamedTuple):
-    """The features of several images. Image i has the rows from `offsets[i]` to `offsets[i + 1]`, ordered by word."""
-
-    offsets: np.ndarray
-    x: np.ndarray  # in upright full-size pixels, as are y and size
-    y: np.ndarray
-    size: np.ndarray  # the diameter
-    angle: np.ndarray  # in radians; 0 for an upright feature
-    word: np.ndarray
-    descriptor: np.ndarray  # uint8 [n, 32]
-
-    def of(self, image: int) -> "Features":
-        start, end = self.offsets[image : image + 2]
-        return Features(np.array([0, end - start]), *(values[start:end] for values in self[1:]))
-
-
-def joined(pieces: Sequence[Features]) -> Features:
-    counts = np.concatenate([[0], *(np.diff(piece.offsets) for piece in pieces)])
-    return Features(counts.cumsum(), *(np.concatenate([getattr(piece, name) for piece in pieces]) for name in _COLUMNS))
 
 
 def write_part(store_dir: Path, image_ids: Sequence[int], features: Features) -> Path:

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.features.reading import decoder_fingerprint
+from lhmst_platform.execution.run import Run
+from lhmst_platform.features.isolated_decoding import decoder_fingerprint
 from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
 from lhmst_platform.features.thumbnails import images_with_thumbnails
-from lhmst_platform.run import Run
-from lhmst_platform.settings.features import FeatureSettings
-from lhmst_platform.storage.arrays import among, column, table_of
+from lhmst_platform.numerics.arrays import among
+from lhmst_platform.settings.schema import FeatureSettings
+from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import FILES, IMAGES, UNDECODABLE
 
@@ -59,7 +60,7 @@ def image_paths(store: Store) -> dict[int, bytes]:
 def _fill(run: Run, paths: dict[int, bytes]) -> dict[int, str]:
     """Gives the reason for each image that stays without features because its file is unavailable."""
     from lhmst_platform.features.cache import extract
-    from lhmst_platform.features.vocabulary import load_vocabulary
+    from lhmst_platform.features.project_vocabulary import load_vocabulary
 
     store, key = run.store, features_key(run.settings.features)
     load_vocabulary(run)  # a mistyped name must fail before the cache is emptied

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from lhmst_platform.ids import format_id, parse_id
-from lhmst_platform.layout import GALLERY_FOLDER
 from lhmst_platform.storage.atomic import write_atomically
+from lhmst_platform.storage.folders import GALLERY_FOLDER
+from lhmst_platform.storage.ids import format_id, parse_id
 
 THUMBNAILS = Path(GALLERY_FOLDER, "thumbnails")
 

@@ -13,16 +13,17 @@ import numpy as np
 
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.errors import InputError
-from lhmst_platform.features.decoded import UnavailableError, UndecodableError
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.extraction import DECODED_SIDE
-from lhmst_platform.features.reading import decode
-from lhmst_platform.features.sift import root_sift
+from lhmst_platform.features.isolated_decoding import decode
+from lhmst_platform.features.project_vocabulary import OWN_FOLDER
 from lhmst_platform.features.stage import image_paths
-from lhmst_platform.features.vocabulary import DIMENSIONS, OWN_FOLDER, reduce
 from lhmst_platform.iqmeans.grid import train_grid
-from lhmst_platform.run import Run
-from lhmst_platform.settings.features import GRID_SIDES, FeatureSettings
+from lhmst_platform.settings.schema import GRID_SIDES, FeatureSettings
 from lhmst_platform.storage.atomic import write_atomically
+from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
+from lhmst_platform.vision.local_features import root_sift
+from lhmst_platform.vision.vocabulary import DIMENSIONS, reduce
 
 _MOST_IMAGES = 300
 _MOST_DESCRIPTORS = 150_000

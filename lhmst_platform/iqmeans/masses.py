@@ -6,7 +6,7 @@ import numpy as np
 
 from lhmst_platform.iqmeans.threads import ROWS_A_TASK, Parallel
 from lhmst_platform.iqmeans.vectorised import add_in_any_order, prefetch_row
-from lhmst_platform.kernels import kernel
+from lhmst_platform.numerics.kernels import kernel
 
 _ROWS_AHEAD = 4
 

@@ -11,7 +11,7 @@ from lhmst_platform.iqmeans.masses import Masses, group_rows
 from lhmst_platform.iqmeans.search import search_groups
 from lhmst_platform.iqmeans.threads import Parallel, joined, spans
 from lhmst_platform.iqmeans.vectorised import add_in_any_order, prefetch_row
-from lhmst_platform.kernels import kernel
+from lhmst_platform.numerics.kernels import kernel
 
 _MOVES_AHEAD = 4
 _NEVER = 1e6  # the factor on distances to an empty cluster's centre, which means nothing

@@ -8,7 +8,7 @@ from lhmst_platform.iqmeans.masses import Masses
 from lhmst_platform.iqmeans.purging import kept_as_published
 from lhmst_platform.iqmeans.solver import Effort, Solution
 from lhmst_platform.iqmeans.threads import Parallel, joined, spans
-from lhmst_platform.kernels import kernel
+from lhmst_platform.numerics.kernels import kernel
 
 PUBLISHED_SIDE = 512
 PUBLISHED_ITERATIONS = 20

@@ -10,7 +10,7 @@ from lhmst_platform.iqmeans.shortlists import distances_to, nearby_centres
 from lhmst_platform.iqmeans.solver import Effort, Solution, refine, solve
 from lhmst_platform.iqmeans.threads import Parallel, spans
 from lhmst_platform.iqmeans.vectorised import add_in_any_order
-from lhmst_platform.kernels import kernel
+from lhmst_platform.numerics.kernels import kernel
 
 _NEIGHBOURS = 8
 _PASSES_A_ROUND = 4

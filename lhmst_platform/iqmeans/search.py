@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 
 from lhmst_platform.iqmeans.vectorised import add_in_any_order, instruction, larger, prefetch_row
-from lhmst_platform.kernels import kernel, subkernel
+from lhmst_platform.numerics.kernels import kernel, subkernel
 
 _LANES = 8  # points in a vector register, with four coordinates each
 _TILE = 2 * _LANES  # points that are compared at once...

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lhmst_platform.execution.threads import usable_cores
+from lhmst_platform.numerics.threads import usable_cores
 
 # Like `map`, but it returns when every call has.
 Parallel = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]

@@ -3,11 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from lhmst_platform.storage.arrays import column
-from lhmst_platform.storage.store import Store
-from lhmst_platform.storage.tables import EDGES, IMAGES
+from lhmst_platform.numerics.arrays import row_digests
 
 
 class MatchingGraph(NamedTuple):
@@ -51,31 +48,3 @@ class MatchingGraph(NamedTuple):
     def edge_digests(self, *more: np.ndarray) -> np.ndarray:
         """uint64 [m]: a hash of each edge's two images, and of its entries in further arrays of 8-byte numbers."""
         return row_digests(self.image_ids[self.a], self.image_ids[self.b], *more)
-
-
-def row_digests(*arrays: np.ndarray) -> np.ndarray:
-    """uint64 [m]: a hash of each row of some arrays of 8-byte numbers, each [m] or [m, columns]."""
-    digests = np.zeros(len(arrays[0]), np.uint64)
-    for values in arrays:
-        for words in np.atleast_2d(values.view(np.uint64).T):
-            digests = scrambled(digests ^ words)
-    return digests
-
-
-def scrambled(words: np.ndarray) -> np.ndarray:
-    """A fixed one-to-one hash of uint64 values: the output function of SplitMix64."""
-    words = (words ^ (words >> 30)) * 0xBF58476D1CE4E5B9
-    words = (words ^ (words >> 27)) * 0x94D049BB133111EB
-    return words ^ (words >> 31)
-
-
-def graph_of(images: pa.Table, edges: pa.Table) -> MatchingGraph:
-    """From rows of IMAGES and EDGES, each in its table's order."""
-    image_ids = column(images, "image_id")
-    sizes = np.column_stack([column(images, "width"), column(images, "height")]).astype(np.float64)
-    a, b = (np.searchsorted(image_ids, column(edges, end)).astype(np.int32) for end in ("image_a", "image_b"))
-    return MatchingGraph(image_ids, sizes, a, b, *(column(edges, name) for name in MatchingGraph._fields[4:]))
-
-
-def load_graph(store: Store) -> MatchingGraph:
-    return graph_of(store.read(IMAGES), store.read(EDGES))

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.execution.run import Run
 from lhmst_platform.matching.neighbour_lists import nearest, ordered
 from lhmst_platform.matching.retrieval import update_index
-from lhmst_platform.matching.verdict_book import VerdictBook
-from lhmst_platform.run import Run
+from lhmst_platform.matching.verdict_cache import VerdictBook
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.tables import IMAGES
 

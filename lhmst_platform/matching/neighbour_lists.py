@@ -12,9 +12,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.run import Run
-from lhmst_platform.settings.matching import MOST_CANDIDATES
-from lhmst_platform.storage.arrays import among, column, distinct, positions, ranks_within, table_of
+from lhmst_platform.execution.run import Run
+from lhmst_platform.numerics.arrays import among, distinct, positions, ranks_within
+from lhmst_platform.settings.schema import MOST_CANDIDATES
+from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import ID
 

@@ -3,12 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.execution.run import Run
 from lhmst_platform.matching.neighbour_lists import Ranking
 from lhmst_platform.matching.retrieval import rank_by_embeddings, rank_by_features
 from lhmst_platform.matching.rounds import Examined, examine_all
-from lhmst_platform.matching.verdict_book import VerdictBook
-from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import among, positions, table_of
+from lhmst_platform.matching.verdict_cache import VerdictBook
+from lhmst_platform.numerics.arrays import among, positions
+from lhmst_platform.storage.arrays import table_of
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import EDGES, NEIGHBOURS, REFUSED_PAIRS
 

@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.embeddings import EMBEDDINGS, cosines, load_embeddings
 from lhmst_platform.features.parts import FeatureReader
+from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.features.stage import features_key
-from lhmst_platform.features.vocabulary import Vocabulary, load_vocabulary
-from lhmst_platform.matching.index import SHARD_IMAGES, Queries, Shard, make_queries, make_shard, merge_shards
 from lhmst_platform.matching.neighbour_lists import NeighbourLists, Ranking, list_tables
 from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
-from lhmst_platform.run import Run
-from lhmst_platform.settings import Settings
-from lhmst_platform.storage.arrays import among, chunked, positions
+from lhmst_platform.numerics.arrays import among, chunked, positions
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import fingerprint, new_part
+from lhmst_platform.vision.index import SHARD_IMAGES, Queries, Shard, make_queries, make_shard, merge_shards
+from lhmst_platform.vision.vocabulary import Vocabulary
 
 _NEW_SHARD_IMAGES = 512
 _EMBEDDING_BLOCK = 8192

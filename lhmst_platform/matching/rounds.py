@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lhmst_platform.matching.neighbour_lists import Ranking
-from lhmst_platform.matching.verdict_book import Outcomes, VerdictBook
-from lhmst_platform.storage.arrays import distinct, ranks_within
+from lhmst_platform.matching.verdict_cache import Outcomes, VerdictBook
+from lhmst_platform.numerics.arrays import distinct, ranks_within
 
 _FROM_EACH_BAND = 2
 _FROM_EMBEDDINGS = 5

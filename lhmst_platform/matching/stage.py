@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.embeddings import EMBEDDINGS
 from lhmst_platform.features.stage import features_key, image_paths
 from lhmst_platform.features.tables import EXTRACTED
 from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
-from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import among, column, distinct
+from lhmst_platform.numerics.arrays import among, distinct
+from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.store import fingerprint
 from lhmst_platform.storage.tables import EDGES, IMAGES
 
@@ -30,7 +31,7 @@ def prepare_matches(run: Run, image_ids: Iterable[int]) -> None:
     """Fill the caches with the first round for those of the images that are live and extracted."""
     from lhmst_platform.matching.retrieval import rank_by_features
     from lhmst_platform.matching.rounds import first_requests
-    from lhmst_platform.matching.verdict_book import VerdictBook
+    from lhmst_platform.matching.verdict_cache import VerdictBook
 
     if run.store.key(EXTRACTED.name) != features_key(run.settings.features):
         return

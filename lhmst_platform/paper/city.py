@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from lhmst_platform.graph.overlap import edge_distances
 from lhmst_platform.matching.graph import MatchingGraph
-from lhmst_platform.matching.overlap import edge_distances
+from lhmst_platform.numerics.arrays import chunked
 from lhmst_platform.paper import published
-from lhmst_platform.storage.arrays import chunked
 
 _PHOTOS_A_LANDMARK = 240  # on average, as the paper has about 300 medoids
 _MAIN_STREET_SHARE = 0.75

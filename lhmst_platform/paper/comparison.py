@@ -2,16 +2,15 @@
 
 import pyarrow as pa
 
-from lhmst_platform.matching.graph import load_graph
+from lhmst_platform.execution.run import Run
+from lhmst_platform.matching.stored_graph import load_graph
 from lhmst_platform.paper.experiments import Setup, compare
 from lhmst_platform.paper.measures import THRESHOLDS
 from lhmst_platform.paper.published import SEEDS
-from lhmst_platform.run import Run
 from lhmst_platform.storage.store import fingerprint
-from lhmst_platform.storage.tables import EDGES
+from lhmst_platform.storage.tables import EDGES, STRATEGY_METRICS
 from lhmst_platform.trees.min_hash import min_hash_seeds
 from lhmst_platform.trees.strategy import TreeStrategy
-from lhmst_platform.trees.tables import STRATEGY_METRICS
 
 _CONNECTED_IMAGES_A_SEED = 10
 

@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from lhmst_platform.execution.run import Progress, no_progress
+from lhmst_platform.graph.iconoid_shift import Search, find_iconoids
+from lhmst_platform.graph.kruskal import minimum_forest
+from lhmst_platform.graph.steps import Request, Step, Stepper
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.paper.measures import Measures, best_ranks, edit_distances, measure
-from lhmst_platform.run import Progress, no_progress
-from lhmst_platform.settings.trees import TreeSettings
-from lhmst_platform.trees.iconoids import Search, find_iconoids
-from lhmst_platform.trees.kruskal import minimum_forest
-from lhmst_platform.trees.steps import Request, Step, Stepper
+from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.trees.strategies import LimitedHorizonMst, Mst
 from lhmst_platform.trees.strategy import TreeStrategy
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lhmst_platform.storage.arrays import distinct
-from lhmst_platform.trees.iconoids import Search
-from lhmst_platform.trees.steps import Step, Stepper
+from lhmst_platform.graph.iconoid_shift import Search
+from lhmst_platform.graph.steps import Step, Stepper
+from lhmst_platform.numerics.arrays import distinct
 
 THRESHOLDS = np.arange(1, 21) / 20
 

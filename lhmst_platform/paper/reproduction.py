@@ -6,14 +6,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lhmst_platform.errors import InputError, LhmstError
-from lhmst_platform.execution.threads import usable_cores
+from lhmst_platform.execution.run import Progress, Run, no_progress
+from lhmst_platform.numerics.threads import usable_cores
 from lhmst_platform.paper import published
 from lhmst_platform.paper.city import simulate_city
 from lhmst_platform.paper.comparison import installed_strategies, project_setup
 from lhmst_platform.paper.experiments import Setup, compare, update_online
 from lhmst_platform.paper.report import draw_figure_4, table_1, table_3
-from lhmst_platform.run import Progress, Run, no_progress
-from lhmst_platform.settings.trees import TreeSettings
+from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.trees.strategies import STRATEGIES
 from lhmst_platform.trees.strategy import TreeStrategy
 

@@ -15,12 +15,13 @@ from PIL import Image
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import PluginError
 from lhmst_platform.features.embeddings import quantise
-from lhmst_platform.matching.graph import MatchingGraph, load_graph
+from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.matching.stored_graph import load_graph
 from lhmst_platform.plugins.base import Embedder, Plugin
 from lhmst_platform.plugins.registry import Plugins
 from lhmst_platform.project import Project
-from lhmst_platform.settings import Settings
 from lhmst_platform.settings.file import SETTINGS_FILE
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.tables import EDGES, FOREST, clustering_table
 from lhmst_platform.trees.strategy import TreeStrategy
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from lhmst_platform.errors import InputError, PluginError
 from lhmst_platform.plugins.base import Clusterer, EdgeFilter, Embedder, Plugin
 from lhmst_platform.plugins.discovery import KINDS, Announced, discover
-from lhmst_platform.settings import Settings
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.trees.strategy import TreeStrategy
 
 

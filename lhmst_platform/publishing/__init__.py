@@ -1,1 +1,1 @@
-"""Stage 7: the results database, the gallery and exports."""
+"""Stage 7: the results database and the gallery."""

@@ -8,13 +8,13 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from lhmst_platform.clusters.identity import object_clusterer
+from lhmst_platform.clusters.lasting_ids import object_clusterer
 from lhmst_platform.collection.roots import shown_path
 from lhmst_platform.collection.stage import photo_root
-from lhmst_platform.corrections import Corrections
+from lhmst_platform.corrections.file import Corrections
+from lhmst_platform.execution.run import Run
 from lhmst_platform.publishing.results import SQL_DIRECTORY
 from lhmst_platform.publishing.schema import create_schema
-from lhmst_platform.run import Run
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import ID
 

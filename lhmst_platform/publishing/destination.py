@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lhmst_platform.collection.roots import cause_of, is_remote
+from lhmst_platform.collection.stage import photo_root_of
 from lhmst_platform.errors import InputError, LhmstError, RefusedError
-from lhmst_platform.layout import GALLERY_FOLDER, RESULTS_FOLDER, STORE_FOLDER
-from lhmst_platform.publishing.lookup import photo_root_of
+from lhmst_platform.storage.folders import GALLERY_FOLDER, RESULTS_FOLDER, STORE_FOLDER
 
 
 @contextmanager

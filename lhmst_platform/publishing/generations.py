@@ -16,8 +16,8 @@ from pathlib import Path
 
 import duckdb
 
-from lhmst_platform.layout import RESULTS_FOLDER
 from lhmst_platform.publishing.results import results_path
+from lhmst_platform.storage.folders import RESULTS_FOLDER
 
 _GENERATION = re.compile(r"[0-9a-f]{8}-(?P<digest>[0-9a-f]{16})\.duckdb")
 

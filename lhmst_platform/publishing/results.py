@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lhmst_platform.errors import InputError
-from lhmst_platform.layout import GALLERY_FOLDER
+from lhmst_platform.storage.folders import GALLERY_FOLDER
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

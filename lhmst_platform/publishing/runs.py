@@ -7,10 +7,9 @@ import pyarrow as pa
 
 from lhmst_platform.collection.batches import BATCHES
 from lhmst_platform.evaluation.stage import METRICS
-from lhmst_platform.run import Run
+from lhmst_platform.execution.run import Run
 from lhmst_platform.storage.store import Table
-from lhmst_platform.storage.tables import EDGES
-from lhmst_platform.trees.tables import STRATEGY_METRICS
+from lhmst_platform.storage.tables import EDGES, STRATEGY_METRICS
 
 RUNS = Table(
     "runs",

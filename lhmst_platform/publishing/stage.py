@@ -3,19 +3,27 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from lhmst_platform.clusters.identity import CLUSTER_EVENTS, CLUSTER_MEMBERS, CLUSTERS, object_clusterer
+from lhmst_platform.clusters.lasting_ids import CLUSTER_EVENTS, CLUSTER_MEMBERS, CLUSTERS, object_clusterer
 from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.evaluation.stage import METRICS
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.thumbnails import keep_only_thumbnails
 from lhmst_platform.publishing.gallery.files import GALLERY_SOURCES
 from lhmst_platform.publishing.results import SQL_DIRECTORY, gallery_path, results_path
 from lhmst_platform.publishing.runs import RUN_METRICS, RUNS
-from lhmst_platform.run import Run
 from lhmst_platform.storage.store import Store, fingerprint
-from lhmst_platform.storage.tables import EDGES, FILES, FOREST, IMAGES, REFUSED_PAIRS, UNDECODABLE
-from lhmst_platform.trees.tables import DENDROGRAM, STRATEGY_METRICS
+from lhmst_platform.storage.tables import (
+    DENDROGRAM,
+    EDGES,
+    FILES,
+    FOREST,
+    IMAGES,
+    REFUSED_PAIRS,
+    STRATEGY_METRICS,
+    UNDECODABLE,
+)
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from lhmst_platform.errors import InputError
-from lhmst_platform.settings import Settings
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.settings.section import Section
 
 SETTINGS_FILE = "lhmst.toml"

@@ -92,3 +92,13 @@ def clustering_table(clusterer: str) -> Table:
         "joined_by": pa.string(),  # "edge", a kind of weaker evidence, or null for the root
     }
     return Table(f"clustering.{clusterer}", pa.schema(columns))
+
+
+# The images of the forest in an order that keeps every single-link cluster together, at every threshold. `distance` is
+# the threshold from which an image is in one cluster with the image before it, and null for the first of a tree.
+DENDROGRAM = Table("dendrogram", pa.schema({"image_id": ID, "position": pa.int32(), "distance": pa.float64()}))
+
+# The paper's measures for each strategy. "edges" in the entry's info is the version of the edges measured.
+STRATEGY_METRICS = Table(
+    "strategy_metrics", pa.schema({"clusterer": pa.string(), "name": pa.string(), "value": pa.float64()})
+)

@@ -3,17 +3,17 @@
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.matching.graph import MatchingGraph, load_graph
-from lhmst_platform.run import Run
+from lhmst_platform.execution.run import Run
+from lhmst_platform.graph.changes import Changes, SeenEdges, changes_since, seen_edges
+from lhmst_platform.graph.growth import Grower
+from lhmst_platform.graph.kruskal import component_leaders, minimum_forest, updated_forest
+from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.matching.stored_graph import load_graph
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Table
-from lhmst_platform.storage.tables import FOREST, ID
-from lhmst_platform.trees.changes import Changes, SeenEdges, changes_since, seen_edges
-from lhmst_platform.trees.growth import Grower
-from lhmst_platform.trees.kruskal import component_leaders, minimum_forest, updated_forest
+from lhmst_platform.storage.tables import DENDROGRAM, FOREST, ID
 from lhmst_platform.trees.strategies import LimitedHorizonMst
 from lhmst_platform.trees.strategy import Priority, TreeStrategy
-from lhmst_platform.trees.tables import DENDROGRAM
 
 _SEEN = Table(
     "forest.seen",

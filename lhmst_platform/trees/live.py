@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.errors import InputError
-from lhmst_platform.ids import format_id
-from lhmst_platform.matching.graph import MatchingGraph, graph_of
-from lhmst_platform.run import Run
-from lhmst_platform.settings.trees import TreeSettings
+from lhmst_platform.execution.run import Run
+from lhmst_platform.graph.growth import Grower
+from lhmst_platform.graph.iconoid_shift import shift_path
+from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.matching.stored_graph import graph_of
+from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.ids import format_id
 from lhmst_platform.storage.tables import EDGES, IMAGES
-from lhmst_platform.trees.growth import Grower
-from lhmst_platform.trees.iconoids import shift_path
 from lhmst_platform.trees.strategy import TreeStrategy
 
 

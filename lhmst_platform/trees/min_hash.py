@@ -3,15 +3,17 @@
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.features.parts import FeatureReader, Features
+from lhmst_platform.execution.run import Run
+from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.stage import features_key
-from lhmst_platform.kernels import kernel
-from lhmst_platform.matching.graph import MatchingGraph, scrambled
-from lhmst_platform.run import Run
-from lhmst_platform.storage.arrays import among, chunked, column, distinct, table_of
+from lhmst_platform.graph.kruskal import component_leaders
+from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.numerics.arrays import among, chunked, distinct, scrambled
+from lhmst_platform.numerics.kernels import kernel
+from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import ID
-from lhmst_platform.trees.kruskal import component_leaders
+from lhmst_platform.vision.features import Features
 
 SKETCHES = 5
 REACH = 10.0  # how far a neighbour may lie from the central feature, in that feature's diameters

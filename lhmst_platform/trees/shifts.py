@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.execution.run import Run
 from lhmst_platform.features.stage import features_key
-from lhmst_platform.run import Run
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.store import Table, fingerprint
 from lhmst_platform.storage.tables import EDGES, ID, IMAGES

@@ -1,6 +1,6 @@
 """The forest stage."""
 
-from lhmst_platform.run import Run
+from lhmst_platform.execution.run import Run
 from lhmst_platform.storage.store import fingerprint
 from lhmst_platform.storage.tables import EDGES, FOREST
 

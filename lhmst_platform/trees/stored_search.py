@@ -9,14 +9,16 @@ from threading import Lock
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.matching.graph import MatchingGraph, load_graph
-from lhmst_platform.run import Run
-from lhmst_platform.settings.trees import TreeSettings
-from lhmst_platform.storage.arrays import chunked, column, table_of
+from lhmst_platform.execution.run import Run
+from lhmst_platform.graph.iconoid_shift import NO_SEARCH, Search, find_iconoids
+from lhmst_platform.graph.steps import Request, Step, Stepper
+from lhmst_platform.matching.graph import MatchingGraph
+from lhmst_platform.matching.stored_graph import load_graph
+from lhmst_platform.numerics.arrays import chunked
+from lhmst_platform.settings.schema import TreeSettings
+from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import ID
-from lhmst_platform.trees.iconoids import NO_SEARCH, Search, find_iconoids
-from lhmst_platform.trees.steps import Request, Step, Stepper
 from lhmst_platform.trees.strategy import TreeStrategy
 
 # The fields of a Search. The lengths in a row of _STEPS say how many rows of _MEMBERS and _STEP_EDGES are that step's.

@@ -16,7 +16,7 @@ from lhmst_platform.demo.scenes import Scene, write_collection, write_labels
 from lhmst_platform.demo.story import write_demo
 from lhmst_platform.errors import RefusedError
 from lhmst_platform.execution.helpers import close_helpers
-from lhmst_platform.features.decoded import NEEDS_HEIC
+from lhmst_platform.vision.decoder_protocol import NEEDS_HEIC
 
 pytestmark = pytest.mark.slow
 

@@ -18,10 +18,10 @@ from lhmst_platform import Project
 from lhmst_platform.collection.stage import pending_changes, photo_root, record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import InputError, RefusedError
-from lhmst_platform.features.decoded import UnavailableError
-from lhmst_platform.features.reading import decode
-from lhmst_platform.ids import id_from_digest
+from lhmst_platform.features.isolated_decoding import decode
+from lhmst_platform.storage.ids import id_from_digest
 from lhmst_platform.storage.tables import FILES
+from lhmst_platform.vision.decoder_protocol import UnavailableError
 
 s3fs = pytest.importorskip("s3fs")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not on PATH")]

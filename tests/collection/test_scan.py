@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lhmst_platform.collection import identity
+from lhmst_platform.collection import identification
 from lhmst_platform.collection.batches import BATCH_CHANGES, live_images_of, read_batches
 from lhmst_platform.collection.stage import check_root, pending_changes, photo_root, record_batch
 from lhmst_platform.errors import InputError, RefusedError
-from lhmst_platform.settings import Settings
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.store import Store
 from lhmst_platform.storage.tables import FILES
 
@@ -147,10 +147,10 @@ def test_on_a_coarse_clock_a_file_is_read_only_after_its_tick(scan, root, monkey
 
 def test_an_interrupted_scan_resumes(scan, root, monkeypatch):
     put(root, {f"{number:02}.jpg": number for number in range(20)})
-    monkeypatch.setattr(identity, "CHECKPOINT_SECONDS", 0)
-    read = identity._read
+    monkeypatch.setattr(identification, "CHECKPOINT_SECONDS", 0)
+    read = identification._read
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(identity, "_read", lambda root, path: 1 / 0 if path == b"15.jpg" else read(root, path))
+        patch.setattr(identification, "_read", lambda root, path: 1 / 0 if path == b"15.jpg" else read(root, path))
         scan(workers=1)
     assert scan.column("path") == {}
     assert counts(scan()) == {"added": 20} and scan.run.counters["files_read"] == 5

@@ -6,7 +6,7 @@ import pytest
 
 REHEARSE = """
 from lhmst_platform import rehearsal
-from lhmst_platform.features.vocabulary import FeatureSettings, vocabulary_of
+from lhmst_platform.vision.vocabulary import FeatureSettings, vocabulary_of
 assert not rehearsal.is_cached(rehearsal.walks.medoid)
 rehearsal.rehearse_trees()
 rehearsal.rehearse_verification(vocabulary_of(None, FeatureSettings()))

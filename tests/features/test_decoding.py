@@ -18,10 +18,10 @@ from PIL.TiffImagePlugin import IFDRational
 
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.execution.helpers import close_helpers
-from lhmst_platform.features import reading
-from lhmst_platform.features.decoded import UnavailableError, UndecodableError
-from lhmst_platform.features.reading import decode
-from lhmst_platform.ids import id_from_digest
+from lhmst_platform.features import isolated_decoding
+from lhmst_platform.features.isolated_decoding import decode
+from lhmst_platform.storage.ids import id_from_digest
+from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
 
 
 def picture(width=120, height=80, seed=0):
@@ -259,7 +259,7 @@ GifImagePlugin.GifImageFile.load = load
 )
 def test_a_crash_or_a_hang_is_blamed_on_its_file_alone(tmp_path, start_decoders_with, monkeypatch, fault, reason):
     start_decoders_with(FAULTY_GIF_READER.format(fault=fault))
-    monkeypatch.setattr(reading, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(isolated_decoding, "PATIENCE_SECONDS", 0.3)
     with pytest.raises(UndecodableError, match=reason):
         read(saved(tmp_path / "a.gif", picture()))
     assert read(saved(tmp_path / "a.png", picture())).width == 120
@@ -287,6 +287,6 @@ def test_heic_without_its_extra_says_how_to_install_it(tmp_path, start_decoders_
 
 
 def test_the_decoder_loads_no_array_library():
-    modules = "lhmst_platform.execution.helper_main, lhmst_platform.features.opening"
+    modules = "lhmst_platform.execution.helper_main, lhmst_platform.vision.decoder"
     check = "import sys, " + modules + "; print({'numpy', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"

@@ -11,14 +11,15 @@ from lhmst_platform import Project
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import InputError
-from lhmst_platform.features.parts import FeatureReader, Features, write_part
+from lhmst_platform.features.parts import FeatureReader, write_part
+from lhmst_platform.features.project_vocabulary import vocabulary_of
 from lhmst_platform.features.stage import extract_features, image_paths
 from lhmst_platform.features.thumbnails import THUMBNAILS
 from lhmst_platform.features.training import make_vocabulary, train_vocabulary
-from lhmst_platform.features.vocabulary import vocabulary_of
-from lhmst_platform.ids import format_id
-from lhmst_platform.settings.features import FeatureSettings
+from lhmst_platform.settings.schema import FeatureSettings
 from lhmst_platform.storage.compaction import groups_to_rewrite
+from lhmst_platform.storage.ids import format_id
+from lhmst_platform.vision.features import Features
 
 
 @pytest.fixture

@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
-from lhmst_platform.features import jpeg_blocks, reading
-from lhmst_platform.features.decoded import UndecodableError
-from lhmst_platform.features.jpeg_blocks import block_means
-from lhmst_platform.features.jpeg_header import read_baseline
+from lhmst_platform.features import isolated_decoding
+from lhmst_platform.vision import jpeg_blocks
+from lhmst_platform.vision.decoder_protocol import UndecodableError
+from lhmst_platform.vision.jpeg_blocks import block_means
+from lhmst_platform.vision.jpeg_header import read_baseline
 
 
 def picture(size, noise):
@@ -100,13 +101,13 @@ def test_a_camera_file_decodes_alike_with_the_shortcut_and_without(tmp_path, mon
     (tmp_path / "whole.jpg").write_bytes(content)
     (tmp_path / "cut.jpg").write_bytes(content[:-1000])
     with (tmp_path / "whole.jpg").open("rb") as file:
-        assert reading._eighth_of_large_jpeg(file, 1024, 1000).size == (751, 32)
+        assert isolated_decoding._eighth_of_large_jpeg(file, 1024, 1000).size == (751, 32)
     with pytest.raises(UndecodableError, match="truncated"):
-        reading.decode(str(tmp_path), b"cut.jpg", None, 1024, 1000)
+        isolated_decoding.decode(str(tmp_path), b"cut.jpg", None, 1024, 1000)
 
-    quick = reading.decode(str(tmp_path), b"whole.jpg", None, 1024, 1000)
-    monkeypatch.setattr(reading, "_LARGE_JPEG_BYTES", ())
-    plain = reading.decode(str(tmp_path), b"whole.jpg", None, 1024, 1000)
+    quick = isolated_decoding.decode(str(tmp_path), b"whole.jpg", None, 1024, 1000)
+    monkeypatch.setattr(isolated_decoding, "_LARGE_JPEG_BYTES", ())
+    plain = isolated_decoding.decode(str(tmp_path), b"whole.jpg", None, 1024, 1000)
     assert (quick.width, quick.height) == (plain.width, plain.height) == (250, 6001)
     assert np.abs(quick.pixels.astype(int) - plain.pixels).mean() < 1
 

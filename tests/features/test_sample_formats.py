@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lhmst_platform.collection.formats import HEAD_BYTES, reason_to_skip
-from lhmst_platform.features.reading import decode
+from lhmst_platform.features.isolated_decoding import decode
+from lhmst_platform.vision.formats import HEAD_BYTES, reason_to_skip
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ import pytest
 from scipy import ndimage
 
 from lhmst_platform.demo.scenes import Scene
-from lhmst_platform.features import patches
-from lhmst_platform.features.scale_space import BRIGHT_BLOB, DARK_BLOB, detect
-from lhmst_platform.features.sift import root_sift
+from lhmst_platform.vision import descriptors as patches
+from lhmst_platform.vision.keypoints import BRIGHT_BLOB, DARK_BLOB, detect
+from lhmst_platform.vision.local_features import root_sift
 
 
 @pytest.fixture(scope="module")

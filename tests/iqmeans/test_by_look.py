@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.iq_means_vectors import mixture
 from lhmst_platform import Project
-from lhmst_platform.clusters.by_look import DynamicIqMeans, IqMeans
+from lhmst_platform.clusters.iq_means import DynamicIqMeans, IqMeans
 from lhmst_platform.clusters.validation import check_clustering
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.features.embeddings import cosines, quantise

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from lhmst_platform.features.vocabulary import unpack
-from lhmst_platform.matching.correspondences import correspond
+from lhmst_platform.vision.correspondences import correspond
+from lhmst_platform.vision.vocabulary import unpack
 
 counts = st.lists(st.integers(0, 70), min_size=3, max_size=3).filter(sum)
 

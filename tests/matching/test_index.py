@@ -3,10 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from lhmst_platform.features.parts import Features, joined
-from lhmst_platform.features.vocabulary import vocabulary_of
-from lhmst_platform.matching.index import Shard, make_queries, make_shard, merge_shards
-from lhmst_platform.settings.features import FeatureSettings
+from lhmst_platform.features.project_vocabulary import vocabulary_of
+from lhmst_platform.settings.schema import FeatureSettings
+from lhmst_platform.vision.features import Features, joined
+from lhmst_platform.vision.index import Shard, make_queries, make_shard, merge_shards
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lhmst_platform.matching.neighbour_lists import NeighbourLists
-from lhmst_platform.settings.matching import MOST_CANDIDATES
+from lhmst_platform.settings.schema import MOST_CANDIDATES
 
 IMAGES = 220
 

@@ -4,7 +4,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from lhmst_platform.publishing.audit import batches_left_out, count_faults, forest_faults
+from lhmst_platform.queries.consistency import batches_left_out, count_faults, forest_faults
 from lhmst_platform.storage.tables import EDGES, FOREST
 from tests.orchestration.support import checks_of
 

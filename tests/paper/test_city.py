@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from lhmst_platform.graph.kruskal import component_leaders
 from lhmst_platform.paper.city import simulate_city
-from lhmst_platform.trees.kruskal import component_leaders
 from tests.trees.reference import Reference
 
 

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from lhmst_platform.errors import InputError
+from lhmst_platform.graph.iconoid_shift import NO_SEARCH, find_iconoids
+from lhmst_platform.graph.steps import Step, Stepper
 from lhmst_platform.paper.comparison import compare_strategies
 from lhmst_platform.paper.experiments import SPLITS, Setup, Split, compare, initial_images, update_online
 from lhmst_platform.paper.measures import THRESHOLDS, Measures, best_ranks, edit_distances, measure
 from lhmst_platform.paper.report import comparison_markdown
 from lhmst_platform.paper.reproduction import reproduce_on_city, reproduce_on_project
-from lhmst_platform.settings.trees import TreeSettings
-from lhmst_platform.trees.iconoids import NO_SEARCH, find_iconoids
-from lhmst_platform.trees.steps import Step, Stepper
+from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.trees.strategies import STRATEGIES, LimitedHorizonMst, Mst
 from tests.trees.graphs import store_graph, strips, wall_graph, weighted
 

@@ -8,7 +8,7 @@ import pytest
 from lhmst_platform.errors import PluginError
 from lhmst_platform.plugins.conformance import check_plugin
 from lhmst_platform.plugins.registry import Plugins
-from lhmst_platform.settings import Settings
+from lhmst_platform.settings.schema import Settings
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import pytest
 
 from lhmst_platform.errors import InputError, PluginError
 from lhmst_platform.plugins.registry import Plugins
-from lhmst_platform.settings import Settings
+from lhmst_platform.settings.schema import Settings
 
 EMBEDDER = """
 class Colour(Embedder):

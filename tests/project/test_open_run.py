@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from lhmst_platform import Project
 from lhmst_platform.errors import BusyError, InputError, RefusedError
-from lhmst_platform.execution import environment, threads
+from lhmst_platform.execution import environment
+from lhmst_platform.numerics import threads
 from lhmst_platform.storage.store import FORMAT_VERSION, new_part
 
 

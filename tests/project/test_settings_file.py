@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from lhmst_platform.errors import InputError
-from lhmst_platform.settings import Settings
+from lhmst_platform.manual.settings_page import settings_page
 from lhmst_platform.settings.file import first_settings_text, keys_of, load_settings, tables
-from lhmst_platform.settings.manual import settings_page
+from lhmst_platform.settings.schema import Settings
 
 
 def load(directory, content):

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lhmst_platform.correcting import name_object, pin, unlink
-from lhmst_platform.corrections import Corrections
+from lhmst_platform.corrections.commands import name_object, pin, unlink
+from lhmst_platform.corrections.file import Corrections
 from lhmst_platform.errors import InputError
-from lhmst_platform.publishing.lookup import find_object, find_photo
 from lhmst_platform.publishing.results import connect
+from lhmst_platform.queries.lookup import find_object, find_photo
 
 TOWER, ARCH = ["t1.jpg", "t2.jpg", "t3.jpg"], ["a1.jpg", "a2.jpg"]
 IDS = st.integers(0, 2**63 - 1)

@@ -12,7 +12,7 @@ import pytest
 
 from lhmst_platform.errors import InputError, LhmstError
 from lhmst_platform.features.thumbnails import thumbnail_path
-from lhmst_platform.publishing.manual import schema_page
+from lhmst_platform.manual.schema_page import schema_page
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.publishing.stage import is_published, publish
 

@@ -4,10 +4,10 @@ import random
 import pytest
 from PIL import Image
 
-from lhmst_platform.correcting import unlink
+from lhmst_platform.corrections.commands import unlink
 from lhmst_platform.errors import InputError, RefusedError
-from lhmst_platform.publishing.chain_picture import MOST_ROWS, REGION_COLOUR, WEAKEST_COLOUR, draw_chain
-from lhmst_platform.publishing.explain import explain
+from lhmst_platform.queries.why import explain
+from lhmst_platform.queries.why_picture import MOST_ROWS, REGION_COLOUR, WEAKEST_COLOUR, draw_chain
 
 
 def every_chain(distances, start, goal, visited=()):

@@ -5,9 +5,9 @@ from collections import defaultdict
 import pyarrow.parquet as pq
 import pytest
 
-from lhmst_platform.correcting import name_object
+from lhmst_platform.corrections.commands import name_object
 from lhmst_platform.errors import InputError, RefusedError
-from lhmst_platform.publishing.export import export
+from lhmst_platform.exports.export import export
 
 TOWER = ["2020/IMG 1.jpg", "2021/IMG 1.jpg", "2021/img_1.JPG", "#caf\udce9.jpg"]
 ARCH = ['=1+1,"寺".jpg', "night.jpg"]

@@ -4,7 +4,7 @@ from urllib.parse import unquote_to_bytes, urlparse
 
 import pytest
 
-from lhmst_platform.correcting import name_object
+from lhmst_platform.corrections.commands import name_object
 
 MARKUP = "<b>$script 'é\" 100% #1 寺😀.jpg"
 NAME = "</script><b>Tower</b>"

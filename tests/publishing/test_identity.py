@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lhmst_platform.clusters.identity import CLUSTER_EVENTS, CLUSTERS, update_identities
+from lhmst_platform.clusters.lasting_ids import CLUSTER_EVENTS, CLUSTERS, update_identities
 from lhmst_platform.clusters.succession import Memberships, succeed
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lhmst_platform.graph.overlap import edge_distances
 from lhmst_platform.matching.graph import MatchingGraph
-from lhmst_platform.matching.overlap import edge_distances
 from lhmst_platform.storage.arrays import table_of
 from lhmst_platform.storage.tables import EDGES, IMAGES
 

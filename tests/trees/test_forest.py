@@ -7,13 +7,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from lhmst_platform.clusters.stage import update_clusters
-from lhmst_platform.storage.tables import FOREST, clustering_table
-from lhmst_platform.trees.changes import changes_since, seen_edges
-from lhmst_platform.trees.growth import Grower
-from lhmst_platform.trees.kruskal import minimum_forest, updated_forest
+from lhmst_platform.graph.changes import changes_since, seen_edges
+from lhmst_platform.graph.growth import Grower
+from lhmst_platform.graph.kruskal import minimum_forest, updated_forest
+from lhmst_platform.storage.tables import DENDROGRAM, FOREST, clustering_table
 from lhmst_platform.trees.stage import update_forest
 from lhmst_platform.trees.strategies import STRATEGIES, LimitedHorizonMst
-from lhmst_platform.trees.tables import DENDROGRAM
 from tests.trees.graphs import history, store_graph, tied_graph, wall_graph, weighted
 from tests.trees.reference import Reference
 

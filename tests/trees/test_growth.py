@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lhmst_platform.errors import PluginError
+from lhmst_platform.graph.growth import Grower
 from lhmst_platform.paper.city import simulate_city
-from lhmst_platform.trees.growth import Grower
 from lhmst_platform.trees.strategies import STRATEGIES, LimitedHorizonMst, RandomOrder
 from lhmst_platform.trees.strategy import TreeStrategy
 from tests.trees.graphs import strips, tied_graph, wall_graph, weighted

@@ -3,12 +3,12 @@ import pytest
 from lhmst_platform import Project
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import InputError
-from lhmst_platform.ids import format_id
-from lhmst_platform.settings.trees import TreeSettings
+from lhmst_platform.graph.iconoid_shift import find_iconoids, shift_path
+from lhmst_platform.graph.steps import Stepper
+from lhmst_platform.settings.schema import TreeSettings
+from lhmst_platform.storage.ids import format_id
 from lhmst_platform.storage.tables import EDGES, FILES
-from lhmst_platform.trees.iconoids import find_iconoids, shift_path
 from lhmst_platform.trees.live import Explorer, grow_from
-from lhmst_platform.trees.steps import Stepper
 from lhmst_platform.trees.strategies import STRATEGIES
 from tests.trees.graphs import edge_rows, image_rows, wall_graph
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 from lhmst_platform import Project
 from lhmst_platform.demo.scenes import write_collection
-from lhmst_platform.features.parts import Features, joined
 from lhmst_platform.trees import min_hash
+from lhmst_platform.vision.features import Features, joined
 from tests.trees.graphs import weighted
 
 

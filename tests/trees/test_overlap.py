@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from lhmst_platform.matching.overlap import edge_distances
-from lhmst_platform.trees.growth import Grower
+from lhmst_platform.graph.growth import Grower
+from lhmst_platform.graph.overlap import edge_distances
 from lhmst_platform.trees.strategies import LimitedHorizonMst
 from tests.trees.graphs import graph_from, wall_graph
 from tests.trees.reference import Reference

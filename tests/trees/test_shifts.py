@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lhmst_platform.clusters.stage import update_clusters
-from lhmst_platform.settings.trees import TreeSettings
+from lhmst_platform.graph.iconoid_shift import NO_SEARCH, find_iconoids, shift_path
+from lhmst_platform.graph.seeds import density_peaks
+from lhmst_platform.graph.steps import Stepper
+from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.storage.tables import clustering_table
 from lhmst_platform.trees import stored_search
-from lhmst_platform.trees.iconoids import NO_SEARCH, find_iconoids, shift_path
-from lhmst_platform.trees.seeds import density_peaks
 from lhmst_platform.trees.shifts import update_shifts
 from lhmst_platform.trees.stage import update_forest
-from lhmst_platform.trees.steps import Stepper
 from lhmst_platform.trees.strategies import STRATEGIES, LimitedHorizonMst
 from tests.trees.graphs import history, store_graph, strips, wall_graph, weighted
 from tests.trees.reference import Reference

@@ -11,7 +11,7 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, NamedTuple
 
-from lhmst_platform.publishing.lookup import photo_root_of
+from lhmst_platform.collection.stage import photo_root_of
 from lhmst_platform.publishing.results import gallery_path
 from lhmst_platform.storage.atomic import write_atomically
 

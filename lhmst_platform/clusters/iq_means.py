@@ -1,0 +1,77 @@
+"""The clusterers `iq_means` and `dynamic_iq_means`, which group whole images by how they look."""
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from lhmst_platform.clusters.clustering import Clustering, clustering_from_labels
+from lhmst_platform.clusters.inputs import ClusterInputs
+from lhmst_platform.plugins.base import Clusterer
+from lhmst_platform.settings.section import Section
+
+_IMAGES_A_STARTING_CLUSTER = 3
+_MOST_STARTING_CLUSTERS = 50_000
+_TAU_OF_EMBEDDINGS, _TAU_OF_FEATURES = 0.6, 0.58  # aggregated features leave narrower gaps between looks
+
+
+class _ByLook(Clusterer):
+    @abstractmethod
+    def parameters(self, images: int, embedded: bool) -> dict[str, Any]:
+        """Those of `IQMeans`."""
+
+    def cluster(self, inputs: ClusterInputs) -> Clustering:
+        from lhmst_platform.clusters.global_descriptors import looks_of
+        from lhmst_platform.iqmeans.estimator import IQMeans
+
+        nodes = len(inputs.image_ids)
+        labels, closeness = np.full(nodes, -1), np.zeros(nodes)
+        looks = looks_of(inputs) if nodes else np.empty((0, 1))
+        if len(described := np.flatnonzero(looks.any(axis=1))):
+            looks = looks[described]
+            model = IQMeans(random_state=0, **self.parameters(len(looks), inputs.embeddings is not None))
+            model.n_clusters = min(model.n_clusters, len(np.unique(looks, axis=0)))
+            labels[described] = model.fit_predict(looks)
+            closeness[described] = np.einsum("ij,ij->i", looks, model.cluster_centers_[labels[described]])
+        inputs.notices.append(f"{self.name} groups images by look, not by verified identity.")
+        return clustering_from_labels(labels, inputs.graph, "look", closeness)
+
+
+class IqMeans(_ByLook):
+    """A set number of clusters by look, not by verified identity.
+
+    The iconic image is the member nearest to its cluster's centre.
+    """
+
+    name = "iq_means"
+
+    class Options(Section):
+        clusters: int = Field(0, ge=0, description="How many clusters. 0 takes the square root of the image count.")
+
+    def parameters(self, images: int, embedded: bool) -> dict[str, Any]:
+        return {"n_clusters": self.options.clusters or math.isqrt(images)}
+
+
+class DynamicIqMeans(_ByLook):
+    """Clusters by look, not by verified identity, whose number it finds itself.
+
+    The iconic image is the member nearest to its cluster's centre.
+    """
+
+    name = "dynamic_iq_means"
+
+    class Options(Section):
+        start: int = Field(0, ge=0, description="How many clusters to start from. 0 takes a third of the image count.")
+        tau: float = Field(
+            0,
+            ge=0,
+            lt=1,
+            description="A higher overlap threshold leaves fewer clusters. 0 takes 0.6 with an embedder, else 0.58.",
+        )
+
+    def parameters(self, images: int, embedded: bool) -> dict[str, Any]:
+        usual = min(math.ceil(images / _IMAGES_A_STARTING_CLUSTER), _MOST_STARTING_CLUSTERS)
+        tau = self.options.tau or (_TAU_OF_EMBEDDINGS if embedded else _TAU_OF_FEATURES)
+        return {"n_clusters": self.options.start or usual, "dynamic": True, "tau": tau}

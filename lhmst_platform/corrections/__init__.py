@@ -1,0 +1,1 @@
+"""What people decide. It is an input, like the settings."""

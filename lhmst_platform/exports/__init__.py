@@ -1,0 +1,1 @@
+"""The published results in the forms that other tools take."""

@@ -1,0 +1,1 @@
+"""Overlap, components, spanning trees and Iconoid Shift, on arrays and with no project."""

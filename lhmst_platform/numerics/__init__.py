@@ -1,0 +1,1 @@
+"""What all the algorithms share: compiling kernels, threads, and set operations on arrays."""

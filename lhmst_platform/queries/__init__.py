@@ -1,0 +1,1 @@
+"""Questions about a project, which change nothing in it."""

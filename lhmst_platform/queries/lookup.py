@@ -1,0 +1,99 @@
+"""From what a user types to an image or an object of the published results."""
+
+import os
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
+
+from lhmst_platform.collection.roots import shown_path
+from lhmst_platform.collection.stage import photo_root_of
+from lhmst_platform.errors import InputError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+# Ways to read a reference, the most exact first. Systems differ in the Unicode form that they give a file's name.
+_READINGS = (
+    "$1 IN (path, image_id)",
+    "nfc_normalize(path) = nfc_normalize($1)",
+    "suffix(nfc_normalize(path), '/' || nfc_normalize($1))",
+)
+
+
+class Photo(NamedTuple):
+    """One file of an image."""
+
+    image_id: str
+    path: str
+
+
+class FoundObject(NamedTuple):
+    """`photo` is the one that the object was found by, or else its iconic image."""
+
+    object_id: int
+    name: str | None
+    photo: Photo
+
+
+def find_photo(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> Photo:
+    """By its path under the root, its path on disk, its image id, or an end of its path that no other image has."""
+    paths = _paths_meant(project_dir, reference)
+    for reading in _READINGS:
+        for path in paths:
+            rows = db.execute(f"SELECT image_id, min(path) FROM files WHERE {reading} GROUP BY 1 ORDER BY 2", [path])
+            photos = [Photo(*row) for row in rows.fetchall()]
+            if len(photos) == 1:
+                return photos[0]
+            if photos:
+                examples = ", ".join(photo.path for photo in photos[:3])
+                raise InputError(f"{path} fits {len(photos)} photos, such as {examples}. Give more of its path.")
+    if skipped := db.execute("SELECT path, reason FROM skipped_files WHERE list_contains(?, path)", [paths]).fetchone():
+        raise InputError(f"{skipped[0]} was skipped: {skipped[1]}")
+    closest = db.execute(
+        "SELECT path FROM files ORDER BY levenshtein(lower(parse_filename(path)), lower(?)), path LIMIT 1",
+        [PurePosixPath(paths[0]).name],
+    ).fetchone()
+    raise InputError(f"No photo of this project is {paths[0]}." + (f" The closest is {closest[0]}." if closest else ""))
+
+
+def find_object(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> FoundObject:
+    """By its id, its name, or one of its photos."""
+    select = "SELECT object_id, name, iconic_image_id, iconic_path FROM objects"
+    text = _as_text(reference)
+    rows = db.execute(f"{select} WHERE object_id::VARCHAR = ?", [text]).fetchall()
+    rows = rows or db.execute(f"{select} WHERE name = ? ORDER BY object_id", [text]).fetchall()
+    if len(rows) > 1:
+        raise InputError(f'Objects {", ".join(str(row[0]) for row in rows)} are all named "{text}". Give an id.')
+    if rows:
+        object_id, name, image_id, path = rows[0]
+        return FoundObject(object_id, name, Photo(image_id, path))
+    try:
+        photo = find_photo(db, project_dir, reference)
+    except InputError as error:
+        raise InputError(f'No object has the id or name "{text}". {error}') from None
+    row = db.execute(f"{select} WHERE object_id = ?", [object_of(db, photo.image_id)]).fetchone()
+    if row is None:
+        raise InputError(f"{photo.path} is in no object.")
+    return FoundObject(row[0], row[1], photo)
+
+
+def object_of(db: "DuckDBPyConnection", image_id: str) -> int | None:
+    return db.execute("SELECT min(object_id) FROM object_members WHERE image_id = ?", [image_id]).fetchall()[0][0]
+
+
+def members_of(db: "DuckDBPyConnection", object_id: int) -> list[str]:
+    rows = db.execute("SELECT image_id FROM object_members WHERE object_id = ?", [object_id]).fetchall()
+    return [image_id for (image_id,) in rows]
+
+
+def _paths_meant(project_dir: Path, reference: str) -> list[str]:
+    """A file that exists under the root comes first, since that is what the shell completed."""
+    typed = [reference, PurePosixPath(reference.replace("\\", "/")).as_posix()]
+    root, file = Path(photo_root_of(project_dir)).resolve(), Path(reference).expanduser()
+    on_disk = file.parent.resolve() / file.name
+    if os.path.lexists(on_disk) and on_disk.is_relative_to(root):
+        typed.insert(0, on_disk.relative_to(root).as_posix())
+    return [_as_text(path) for path in dict.fromkeys(typed)]
+
+
+def _as_text(argument: str) -> str:
+    return shown_path(os.fsencode(argument))
