@@ -1,42 +1,53 @@
 """The stages in their order, for the command line and Dagster alike. Each returns at once when it is up to date."""
 
-from collections.abc import Callable
-
 from lhmst_platform.clusters.lasting_ids import update_identities
 from lhmst_platform.clusters.stage import update_clusters
 from lhmst_platform.evaluation.stage import update_metrics
 from lhmst_platform.execution.environment import current_environment
 from lhmst_platform.execution.run import Run
+from lhmst_platform.execution.stage import Stage, stage
 from lhmst_platform.execution.work import UNPUBLISHED_WORK, timed, unpublished_work
 from lhmst_platform.features.embeddings import update_embeddings
 from lhmst_platform.features.stage import update_features
 from lhmst_platform.matching.stage import update_matches
-from lhmst_platform.publishing.contents import update_contents
+from lhmst_platform.publishing.contents import has_current_contents, update_contents
 from lhmst_platform.publishing.runs import record_run
-from lhmst_platform.publishing.stage import is_published, publish
-from lhmst_platform.trees.stage import update_forest
+from lhmst_platform.publishing.stage import is_published, publish, published_key, results_key
+from lhmst_platform.trees.stage import update_forest, update_shifts
 
 
+def _finished_key(run: Run) -> str | None:
+    return published_key(run) if has_current_contents(run) and UNPUBLISHED_WORK not in run.store.names() else None
+
+
+@stage(key=results_key, stored_key=_finished_key)
 def _update_results(run: Run) -> None:
+    """Publish results.duckdb and the gallery, and log the run."""
     if not is_published(run):
         with run.store.transaction():
             record_run(run, *unpublished_work(run.store), current_environment())
             run.store.drop([UNPUBLISHED_WORK])
         publish(run)
-    run.store.drop([UNPUBLISHED_WORK])  # work that changed no result, such as reading a file that was only touched
     update_contents(run)
+    run.store.drop([UNPUBLISHED_WORK])  # work that changed no result, such as reading a file that was only touched
 
 
-STAGES: dict[str, Callable[[Run], None]] = {
+STAGES: dict[str, Stage] = {
     "features": update_features,
     "embeddings": update_embeddings,
     "matches": update_matches,
     "forest": update_forest,
+    "iconoid_shift": update_shifts,
     "clusters": update_clusters,
     "identities": update_identities,
     "metrics": update_metrics,
     "results": _update_results,
 }
+
+
+def stale_stages(run: Run) -> list[str]:
+    """Those that would work now. The stages after one of them may turn out to have work too. No lock is needed."""
+    return [name for name, step in STAGES.items() if not step.is_current(run)]
 
 
 def run_stages(run: Run, through: str = "results") -> None:

@@ -14,7 +14,7 @@ from lhmst_platform.matching.stored_graph import load_graph
 from lhmst_platform.numerics.arrays import among
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, NEIGHBOURS
-from lhmst_platform.trees.shifts import Shifts, shifts_key, update_shifts
+from lhmst_platform.trees.stage import SHIFTS, Shifts, load_shifts
 
 if TYPE_CHECKING:
     from lhmst_platform.features.parts import FeatureReader
@@ -46,7 +46,7 @@ def input_keys(run: Run) -> dict[str, Any]:
         "neighbours": version(NEIGHBOURS.name),
         "embeddings": version(EMBEDDINGS.name),
         "features": features_key(run.settings.features),
-        "shifts": shifts_key(run),
+        "shifts": version(SHIFTS.name),
         "unlinked": sorted(run.corrections.unlinked),
     }
 
@@ -86,7 +86,7 @@ class ClusterInputs:
     def shifts(self) -> Shifts:
         """The iconoids of Iconoid Shift, with their supports and trees, as image ids."""
         self.read.add("shifts")
-        return update_shifts(self._run)
+        return load_shifts(self._run.store)
 
     def neighbours(self, kind: str) -> Neighbours:
         """`kind` is "retrieval", "geometry" for near misses, or "embedding", which is empty without an embedder."""

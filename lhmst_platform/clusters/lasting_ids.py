@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from lhmst_platform.collection.batches import BATCHES
 from lhmst_platform.execution.run import Run
+from lhmst_platform.execution.stage import stage
 from lhmst_platform.numerics.arrays import among
 from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.arrays import column, table_of
@@ -50,16 +51,18 @@ def object_clusterer(settings: Settings) -> str:
     return "objects" if "objects" in settings.clusters.use else next(iter(settings.clusters.use), "objects")
 
 
-def update_identities(run: Run) -> None:
-    store, corrections = run.store, run.corrections
-    clusterers = sorted(set(run.settings.clusters.use))
-    inputs = store.version(BATCHES.name, *(clustering_table(name).name for name in clusterers))
-    key = fingerprint(
+def _key(run: Run) -> str:
+    clusterers, corrections = sorted(set(run.settings.clusters.use)), run.corrections
+    inputs = run.store.version(BATCHES.name, *(clustering_table(name).name for name in clusterers))
+    return fingerprint(
         clusterers, object_clusterer(run.settings), inputs, [*corrections.names.items()], corrections.pinned
     )
-    if store.key(CLUSTERS.name) == key:
-        return
 
+
+@stage(CLUSTERS, CLUSTER_MEMBERS, CLUSTER_EVENTS, key=_key)
+def update_identities(run: Run) -> None:
+    """Give the clusters their lasting ids, names and pinned iconic images, and log what happened to each."""
+    store, clusterers, key = run.store, sorted(set(run.settings.clusters.use)), _key(run)
     before = store.info(CLUSTERS.name)
     next_ids = dict(before.get("next_ids", {}))
     latest_batch = len(store.read(BATCHES))

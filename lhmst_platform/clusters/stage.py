@@ -9,6 +9,7 @@ from lhmst_platform.clusters.clustering import Clustering
 from lhmst_platform.clusters.inputs import ClusterInputs, input_keys
 from lhmst_platform.clusters.validation import check_clustering
 from lhmst_platform.execution.run import Run
+from lhmst_platform.execution.stage import stage
 from lhmst_platform.storage.arrays import table_of
 from lhmst_platform.storage.store import Table, fingerprint
 from lhmst_platform.storage.tables import clustering_table
@@ -19,18 +20,29 @@ if TYPE_CHECKING:
 _CACHE_PREFIX = "clusterer_cache."
 
 
+def _wanted_keys(run: Run) -> dict[str, str]:
+    """By the name of each selected clusterer. Only the inputs that it read last time count."""
+    keys, wanted = input_keys(run), {}
+    for clusterer in map(run.plugins.clusterer, run.settings.clusters.use):
+        read = run.store.info(clustering_table(clusterer.name).name).get("read", [])
+        wanted[clusterer.name] = fingerprint(clusterer.key, [keys.get(name) for name in read])
+    return wanted
+
+
+def _stored_keys(run: Run) -> dict[str, str | None]:
+    prefix = clustering_table("").name
+    return {name.removeprefix(prefix): run.store.key(name) for name in run.store.names() if name.startswith(prefix)}
+
+
+@stage(key=lambda run: fingerprint(_wanted_keys(run)), stored_key=lambda run: fingerprint(_stored_keys(run)))
 def update_clusters(run: Run) -> None:
-    selected = run.settings.clusters.use
-    keys = input_keys(run)
-    for clusterer in map(run.plugins.clusterer, selected):
-        table = clustering_table(clusterer.name)
-        read = run.store.info(table.name).get("read", [])
-        if run.store.key(table.name) != fingerprint(clusterer.key, [keys.get(name) for name in read]):
-            _run_clusterer(run, clusterer, keys)
-    prefixes = (clustering_table("").name, _CACHE_PREFIX)
-    run.store.drop(
-        name for name in run.store.names() if name.startswith(prefixes) and name.partition(".")[2] not in selected
-    )
+    """Group the images by each selected clusterer whose inputs have changed."""
+    wanted, stored = _wanted_keys(run), _stored_keys(run)
+    for name, key in wanted.items():
+        if stored.get(name) != key:
+            _run_clusterer(run, run.plugins.clusterer(name), input_keys(run))
+    for name in stored.keys() - wanted.keys():
+        run.store.drop([clustering_table(name).name, _CACHE_PREFIX + name])
 
 
 def _run_clusterer(run: Run, clusterer: "Clusterer", keys: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from lhmst_platform.errors import InputError
 from lhmst_platform.evaluation.labels import lookalikes, match_files, read_labels
 from lhmst_platform.evaluation.measures import Grouping, grouping_of, label_measures, size_measures, stability_measures
 from lhmst_platform.execution.run import Run
+from lhmst_platform.execution.stage import stage
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import FILES, ID, IMAGES, clustering_table
@@ -27,13 +28,16 @@ _GROUPINGS = Table(
 )
 
 
-def update_metrics(run: Run) -> None:
-    store, clusterers = run.store, sorted(set(run.settings.clusters.use))
+def _key(run: Run) -> str:
+    clusterers = sorted(set(run.settings.clusters.use))
     inputs = [BATCHES, IMAGES, LABELS, *map(clustering_table, clusterers)]
-    key = fingerprint(clusterers, store.version(*(table.name for table in inputs)))
-    if store.key(METRICS.name) == key:
-        return
+    return fingerprint(clusterers, run.store.version(*(table.name for table in inputs)))
 
+
+@stage(METRICS, key=_key)
+def update_metrics(run: Run) -> None:
+    """Measure each clusterer: by itself, against the batch before, and against the labels if there are any."""
+    store, clusterers, key = run.store, sorted(set(run.settings.clusters.use)), _key(run)
     batch, image_ids = len(store.read(BATCHES)), column(store.read(IMAGES), "image_id")
     history = store.read(_GROUPINGS)
     batches = column(history, "batch")

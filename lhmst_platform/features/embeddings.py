@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.execution.run import Run
+from lhmst_platform.execution.stage import stage
 from lhmst_platform.features.stage import image_paths
 from lhmst_platform.numerics.arrays import chunked
 from lhmst_platform.plurals import count
@@ -28,13 +29,21 @@ _CHUNK = 8
 _SAVE_EVERY = 64
 
 
+def _key(run: Run) -> str | None:
+    embedder = run.plugins.embedder()
+    return None if embedder is None else fingerprint(embedder.key, run.store.version(IMAGES.name))
+
+
+def _stored_key(run: Run) -> str | None:
+    return "unfinished" if _FRESH.name in run.store.names() else run.store.key(EMBEDDINGS.name)
+
+
+@stage(EMBEDDINGS, key=_key, stored_key=_stored_key)
 def update_embeddings(run: Run) -> None:
-    store, embedder = run.store, run.plugins.embedder()
-    if embedder is None:
+    """Describe each new image by the embedder plugin's vector, if there is an embedder."""
+    store, embedder, key = run.store, run.plugins.embedder(), _key(run)
+    if embedder is None or key is None:
         store.drop([EMBEDDINGS.name, _FRESH.name])
-        return
-    key = fingerprint(embedder.key, store.version(IMAGES.name))
-    if store.key(EMBEDDINGS.name) == key:
         return
     if store.key(_FRESH.name) != embedder.key:
         store.set_parts(_FRESH.name, [], embedder.key)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.execution.run import Run
+from lhmst_platform.execution.stage import stage
 from lhmst_platform.features.isolated_decoding import decoder_fingerprint
 from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
 from lhmst_platform.features.thumbnails import images_with_thumbnails
@@ -15,21 +16,33 @@ from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
 from lhmst_platform.storage.tables import FILES, IMAGES, UNDECODABLE
 
-# Raise it when a change of the code or of the built-in vocabulary changes any image's features.
-_METHOD = 1
+# Raise it when a change of the code or of the built-in vocabulary changes any image's features. It is no digest of the
+# source, since an edit that changes nothing must not cost every project its extraction.
+_REVISION = 1
 
 
 def features_key(settings: FeatureSettings) -> str:
     """Equal keys mean equal features for equal images."""
-    return fingerprint(_METHOD, settings.model_dump(exclude={"max_megapixels"}))
+    return fingerprint(_REVISION, settings.model_dump(exclude={"max_megapixels"}))
 
 
+def _images_key(run: Run) -> str:
+    """It covers the cache, which a killed run may have changed for files that have since been put back as they were."""
+    versions = run.store.version(FILES.name, EXTRACTED.name)
+    return fingerprint(features_key(run.settings.features), _decoder_key(run), versions)
+
+
+def _stored_key(run: Run) -> str | None:
+    has_thumbnails = images_with_thumbnails(run.directory) >= _ids(run.store, IMAGES)
+    return run.store.key(IMAGES.name) if has_thumbnails else None
+
+
+@stage(IMAGES, UNDECODABLE, key=_images_key, stored_key=_stored_key)
 def update_features(run: Run) -> None:
-    store = run.store
-    if store.key(IMAGES.name) == _images_key(run) and images_with_thumbnails(run.directory) >= _ids(store, IMAGES):
-        return
+    """Decode each new image, and extract its local features and its thumbnail."""
     from lhmst_platform.features.cache import keep_only
 
+    store = run.store
     paths = image_paths(store)
     live = np.fromiter(paths, np.int64)
     unavailable = _fill(run, paths)
@@ -82,12 +95,6 @@ def _extracted_within_limit(run: Run) -> set[int]:
     rows = run.store.read(EXTRACTED)
     megapixels = column(rows, "width").astype(np.int64) * column(rows, "height") / 1e6
     return set(column(rows, "image_id")[megapixels <= run.settings.features.max_megapixels].tolist())
-
-
-def _images_key(run: Run) -> str:
-    """It covers the cache, which a killed run may have changed for files that have since been put back as they were."""
-    versions = run.store.version(FILES.name, EXTRACTED.name)
-    return fingerprint(features_key(run.settings.features), _decoder_key(run), versions)
 
 
 def _decoder_key(run: Run) -> str:

@@ -13,7 +13,7 @@ from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.features.stage import features_key
 from lhmst_platform.matching.neighbour_lists import NeighbourLists, Ranking, list_tables
-from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
+from lhmst_platform.matching.tables import INDEX_SHARDS, REVISION
 from lhmst_platform.numerics.arrays import among, chunked, positions
 from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.compaction import groups_to_rewrite
@@ -88,7 +88,7 @@ def rank_by_embeddings(run: Run) -> Ranking | None:
         run.store.drop(table.name for table in list_tables("embedding"))
         return None
     is_embedded = embeddings[1].any(axis=1)
-    key = fingerprint(METHOD, run.store.info(EMBEDDINGS.name)["embedder"])
+    key = fingerprint(REVISION, run.store.info(EMBEDDINGS.name)["embedder"])
     lists = NeighbourLists(run.store, "embedding", key, EmbeddingSimilarity(*embeddings), embeddings[0][is_embedded])
     ranking, rows = _completed(run, lists, lists.newcomers(), "Comparing embeddings"), np.flatnonzero(is_embedded)
     return ranking._replace(image=rows[ranking.image], neighbour=rows[ranking.neighbour])
@@ -138,4 +138,4 @@ def _indexed(shards: list[Path]) -> np.ndarray:
 
 
 def index_key(settings: Settings) -> str:
-    return fingerprint(METHOD, features_key(settings.features))
+    return fingerprint(REVISION, features_key(settings.features))

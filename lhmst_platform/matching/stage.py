@@ -5,22 +5,37 @@ from collections.abc import Iterable
 import numpy as np
 
 from lhmst_platform.execution.run import Run
+from lhmst_platform.execution.stage import stage
 from lhmst_platform.features.embeddings import EMBEDDINGS
 from lhmst_platform.features.stage import features_key, image_paths
 from lhmst_platform.features.tables import EXTRACTED
-from lhmst_platform.matching.tables import INDEX_SHARDS, METHOD
+from lhmst_platform.matching.tables import INDEX_SHARDS, REVISION
 from lhmst_platform.numerics.arrays import among, distinct
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.store import fingerprint
-from lhmst_platform.storage.tables import EDGES, IMAGES
+from lhmst_platform.storage.tables import EDGES, IMAGES, NEIGHBOURS, REFUSED_PAIRS
 
 
+def _key(run: Run) -> str:
+    """It covers the index, which a killed run may have changed for photos or settings that have since been put back."""
+    settings, embedder = run.settings, run.plugins.embedder()
+    return fingerprint(
+        REVISION,
+        features_key(settings.features),
+        settings.matching,
+        [run.plugins.edge_filter(name).key for name in settings.matching.edge_filters],
+        embedder and embedder.key,
+        sorted(run.corrections.unlinked),
+        run.store.version(IMAGES.name, EMBEDDINGS.name, INDEX_SHARDS),
+    )
+
+
+@stage(EDGES, REFUSED_PAIRS, NEIGHBOURS, key=_key)
 def update_matches(run: Run) -> None:
-    store = run.store
-    if store.key(EDGES.name) == _key(run):
-        return
+    """Retrieve each image's most similar images, and verify those pairs into the edges of the matching graph."""
     from lhmst_platform.matching.resolution import resolve
 
+    store = run.store
     tables = resolve(run, column(store.read(IMAGES), "image_id"))
     with store.transaction():
         for table, rows in tables.items():
@@ -41,17 +56,3 @@ def prepare_matches(run: Run, image_ids: Iterable[int]) -> None:
     book = VerdictBook(run, live)
     is_own = among(live, np.fromiter(image_ids, np.int64))[requests.asker]
     book.examine(distinct(book.pair(*requests)[is_own]), "Verifying")
-
-
-def _key(run: Run) -> str:
-    """It covers the index, which a killed run may have changed for photos or settings that have since been put back."""
-    settings, embedder = run.settings, run.plugins.embedder()
-    return fingerprint(
-        METHOD,
-        features_key(settings.features),
-        settings.matching,
-        [run.plugins.edge_filter(name).key for name in settings.matching.edge_filters],
-        embedder and embedder.key,
-        sorted(run.corrections.unlinked),
-        run.store.version(IMAGES.name, EMBEDDINGS.name, INDEX_SHARDS),
-    )

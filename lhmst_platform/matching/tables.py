@@ -6,7 +6,7 @@ from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import BOX, HOMOGRAPHY, ID
 
 # Raise it when a change of the code changes any score or verdict.
-METHOD = 9
+REVISION = 9
 
 INDEX_SHARDS = "index"
 

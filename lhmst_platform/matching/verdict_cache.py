@@ -13,7 +13,7 @@ from lhmst_platform.features.embeddings import load_embeddings, paired_cosines
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.features.stage import features_key
-from lhmst_platform.matching.tables import ALIGNMENTS, METHOD, VERDICTS
+from lhmst_platform.matching.tables import ALIGNMENTS, REVISION, VERDICTS
 from lhmst_platform.matching.verifier import Verdicts, Verifier
 from lhmst_platform.numerics.arrays import among, positions
 from lhmst_platform.settings.schema import WEAKEST_EVIDENCE, WEAKEST_INLIERS, MatchingSettings
@@ -49,7 +49,7 @@ class VerdictBook:
         self.image_ids, self._run, store = image_ids, run, run.store
         filters = [run.plugins.edge_filter(name) for name in run.settings.matching.edge_filters]
         self._verifier = Verifier(run.directory, FeatureReader.open(store), load_vocabulary(run), filters)
-        key = fingerprint(METHOD, features_key(run.settings.features), [edge_filter.key for edge_filter in filters])
+        key = fingerprint(REVISION, features_key(run.settings.features), [edge_filter.key for edge_filter in filters])
         with store.transaction():
             for table in (VERDICTS, ALIGNMENTS):
                 if store.key(table.name) != key:

@@ -10,6 +10,7 @@ import numpy as np
 
 from lhmst_platform.errors import LhmstError, PluginError
 from lhmst_platform.settings.section import Section
+from lhmst_platform.storage.revisions import source_revision
 from lhmst_platform.storage.store import fingerprint
 
 if TYPE_CHECKING:
@@ -35,7 +36,9 @@ class Plugin:
     @property
     def key(self) -> str:
         """Stored results that were made under another key are made again."""
-        return fingerprint(self.name, self.package, self.version, self.options)
+        # Another package's version may stand for a model or a library. lhmst's own says nothing about one plugin.
+        version = "" if self.package == "lhmst" else self.version
+        return fingerprint(self.name, self.package, version, source_revision(type(self).__module__), self.options)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

@@ -30,11 +30,12 @@ def read_contents(store: Store) -> Contents | None:
     return Contents(**info) if info else None
 
 
+def has_current_contents(run: Run) -> bool:
+    return run.store.key(_ENTRY) == _key(run)
+
+
 def update_contents(run: Run) -> None:
     store, objects = run.store, clustering_table(object_clusterer(run.settings))
-    key = fingerprint(store.version(FILES.name, IMAGES.name, UNDECODABLE.name, EDGES.name, objects.name))
-    if store.key(_ENTRY) == key:
-        return
     files, undecodable, members = store.read(FILES), store.read(UNDECODABLE), store.read(objects)
     cause_of = dict(zip(undecodable["image_id"].to_pylist(), undecodable["reason"].to_pylist(), strict=True))
     reasons = zip(files["reason"].to_pylist(), files["image_id"].to_pylist(), strict=True)
@@ -49,4 +50,9 @@ def update_contents(run: Run) -> None:
         objects=len(distinct(column(members, "iconic_image_id"))),
         images_in_objects=len(distinct(column(members, "image_id"))),
     )
-    store.set_parts(_ENTRY, [], key, contents._asdict())
+    store.set_parts(_ENTRY, [], _key(run), contents._asdict())
+
+
+def _key(run: Run) -> str:
+    objects = clustering_table(object_clusterer(run.settings))
+    return fingerprint(run.store.version(FILES.name, IMAGES.name, UNDECODABLE.name, EDGES.name, objects.name))

@@ -36,8 +36,12 @@ _RESULTS = [
 
 
 def is_published(run: Run) -> bool:
+    return published_key(run) == results_key(run)
+
+
+def published_key(run: Run) -> str | None:
     present = results_path(run.directory).exists() and gallery_path(run.directory).exists()
-    return present and run.store.key(_ENTRY) == _key(run)
+    return run.store.key(_ENTRY) if present else None
 
 
 def published_batch(store: Store) -> int:
@@ -67,10 +71,10 @@ def publish(run: Run) -> None:
         f"Somebody wrote to earlier results, so they are kept in {path}. Delete that once you have what you need."
         for path in generations.delete_old(run.directory, newest)
     ]
-    run.store.set_parts(_ENTRY, [], _key(run), {"batch": len(run.store.read(BATCHES))})
+    run.store.set_parts(_ENTRY, [], results_key(run), {"batch": len(run.store.read(BATCHES))})
 
 
-def _key(run: Run) -> str:
+def results_key(run: Run) -> str:
     """The run log is left out: a run is logged because it publishes, and not the other way round."""
     corrections = run.corrections
     return fingerprint(

@@ -13,7 +13,7 @@ from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import DENDROGRAM, FOREST, ID
 from lhmst_platform.trees.strategies import LimitedHorizonMst
-from lhmst_platform.trees.strategy import Priority, TreeStrategy
+from lhmst_platform.trees.strategy import Priority
 
 _SEEN = Table(
     "forest.seen",
@@ -21,10 +21,11 @@ _SEEN = Table(
 )
 
 
-def write_forest(run: Run, strategy: TreeStrategy, key: str) -> None:
-    store, graph = run.store, load_graph(run.store)
+def write_forest(run: Run, growth_key: str, key: str) -> None:
+    """A forest that was stored under the same `growth_key`, on any edges, is updated and not built again."""
+    store, graph, strategy = run.store, load_graph(run.store), run.plugins.strategy(run.settings.trees.strategy)
     costs = strategy.checked_costs(graph)
-    seen = store.read(_SEEN) if store.key(_SEEN.name) == strategy.key else pa.Table.from_batches([], _SEEN.schema)
+    seen = store.read(_SEEN) if store.key(_SEEN.name) == growth_key else pa.Table.from_batches([], _SEEN.schema)
     changes = changes_since(SeenEdges(*(column(seen, name) for name in SeenEdges._fields)), graph, costs)
     touched = _in_touched_trees(graph, changes)
     if strategy.priority == Priority.PATH_COST:
@@ -38,7 +39,7 @@ def write_forest(run: Run, strategy: TreeStrategy, key: str) -> None:
     forest, dendrogram, roots = _rooted(graph.with_edges(np.sort(edges)))
     run.counters["forest_trees_updated"] += int(touched[roots].sum())
     with store.transaction():
-        store.write(_SEEN, table_of(_SEEN.schema, **seen_edges(graph, costs, edges)._asdict()), strategy.key)
+        store.write(_SEEN, table_of(_SEEN.schema, **seen_edges(graph, costs, edges)._asdict()), growth_key)
         store.write(DENDROGRAM, dendrogram)
         store.write(FOREST, forest, key)
 

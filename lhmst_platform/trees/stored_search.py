@@ -17,7 +17,7 @@ from lhmst_platform.matching.stored_graph import load_graph
 from lhmst_platform.numerics.arrays import chunked
 from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.storage.arrays import column, table_of
-from lhmst_platform.storage.store import Store, Table, fingerprint
+from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import ID
 from lhmst_platform.trees.strategy import TreeStrategy
 
@@ -43,11 +43,10 @@ class _Source:
     settings: TreeSettings = field(compare=False)
 
 
-def search_again(run: Run, output: Table, key: str) -> None:
-    """Bring the stored search up to date with the edges, and write the supports of its iconoids to `output`."""
+def search_again(run: Run, output: Table, search_key: str, key: str) -> None:
+    """Update the search that is stored under `search_key`, and write the supports of its iconoids to `output`."""
     store, settings = run.store, run.settings.trees
     source = _Source(store.directory, key, run.plugins.strategy(settings.strategy), settings)
-    search_key = fingerprint(settings, source.strategy.key)
     earlier = _read(store) if store.key(_SEEDS.name) == search_key else NO_SEARCH
     try:
         stepper = _stepper(source)

@@ -13,7 +13,7 @@ from lhmst_platform.clusters.inputs import Neighbours
 from lhmst_platform.clusters.objects import Objects
 from lhmst_platform.clusters.validation import check_clustering
 from lhmst_platform.matching.graph import MatchingGraph
-from lhmst_platform.trees.shifts import Shifts
+from lhmst_platform.trees.stage import Shifts
 
 WHOLE, SHIFTED, LEFT, RIGHT = (0, 0, 90, 100), (10, 0, 100, 100), (0, 0, 45, 100), (55, 0, 100, 100)
 

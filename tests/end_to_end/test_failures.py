@@ -27,6 +27,7 @@ STAGES = [
     "update_features",
     "update_matches",
     "update_forest",
+    "update_shifts",
     "update_clusters",
     "update_identities",
     "update_metrics",

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.harness import stage_seconds_of
 from benchmarks.snapshot import snapshot
 from lhmst_platform import Project
+from lhmst_platform.pipeline import stale_stages
 from tests.end_to_end.support import built
 
 
@@ -20,6 +21,21 @@ def test_a_sync_with_no_change_writes_nothing(project):
     synced = project.sync()
     assert (synced.batch, synced.counters) == (None, {})
     assert files_of(project) == before
+
+
+def test_stale_stages_are_those_that_a_sync_would_run(project):
+    def stale():
+        with project.open_run() as run:
+            return stale_stages(run)
+
+    project.sync()
+    assert stale() == []
+    project.results.unlink()
+    assert stale() == ["results"]
+    (project.directory / "lhmst.toml").write_text("trees.radius = 0.5")
+    assert stale() == ["iconoid_shift", "results"]
+    project.sync()
+    assert stale() == []
 
 
 def test_moved_photos_keep_their_objects_and_are_not_read_again(project, home):

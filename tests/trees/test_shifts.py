@@ -15,13 +15,17 @@ from lhmst_platform.graph.steps import Stepper
 from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.storage.tables import clustering_table
 from lhmst_platform.trees import stored_search
-from lhmst_platform.trees.shifts import update_shifts
-from lhmst_platform.trees.stage import update_forest
+from lhmst_platform.trees.stage import load_shifts, update_forest, update_shifts
 from lhmst_platform.trees.strategies import STRATEGIES, LimitedHorizonMst
 from tests.trees.graphs import history, store_graph, strips, wall_graph, weighted
 from tests.trees.reference import Reference
 
 SEEDS = st.integers(0, 10_000)
+
+
+def shifts_of(run):
+    update_shifts(run)
+    return load_shifts(run.store)
 
 
 def stepper_on(graph, **chosen):
@@ -117,7 +121,7 @@ def test_the_stored_search_equals_a_rebuild(make_run, tmp_path, strategy, seeds)
     graphs = [*history(wall_graph(5, 60, length=15), 5, batches=5), weighted(0, {}), wall_graph(6, 10)]
     for number, graph in enumerate(graphs):
         runs = make_run(trees=trees, workers=3), make_run(tmp_path / str(number), trees=trees, workers=1)
-        updated, rebuilt = (update_shifts(store_graph(run, graph)) for run in runs)
+        updated, rebuilt = (shifts_of(store_graph(run, graph)) for run in runs)
         assert all(map(np.array_equal, updated, rebuilt))
         grown.update(updated=runs[0].counters["trees_grown"], rebuilt=runs[1].counters["trees_grown"])
     assert 0 < grown["updated"] < grown["rebuilt"]
@@ -134,14 +138,14 @@ def test_a_worker_needs_only_the_task_and_the_store(make_run):
     graph = wall_graph(0, 60, length=10)
     run = store_graph(make_run(), graph)
     with Remote(1) as run.executor:
-        shifts = update_shifts(run)
+        shifts = shifts_of(run)
     search = find_iconoids(stepper_on(graph), None)
     assert supports(shifts) == {root: sorted(search.steps[root].members) for root in search.iconoids.values()}
 
 
 def test_the_papers_update_depends_on_history_and_survives_removals(make_run):
     def parents(distances, update):
-        shifts = update_shifts(store_graph(make_run(trees={"update": update}), graph_of(distances)))
+        shifts = shifts_of(store_graph(make_run(trees={"update": update}), graph_of(distances)))
         return dict(zip(shifts.image_id.tolist(), shifts.parent_id.tolist(), strict=True))
 
     def graph_of(distances):
@@ -159,6 +163,7 @@ def test_the_papers_update_depends_on_history_and_survives_removals(make_run):
 def test_the_clusterers_take_tiny_collections(make_run, nodes):
     run = make_run(clusters={"use": ["single_link", "iconoid_shift"]})
     update_forest(store_graph(run, weighted(nodes, {(0, 1): 0.5} if nodes == 2 else {})))
+    update_shifts(run)
     update_clusters(run)
     for name in run.settings.clusters.use:
         assert run.store.read(clustering_table(name))["parent_id"].to_pylist() == ([None, 100] if nodes == 2 else [])
