@@ -13,6 +13,14 @@ class InputError(LhmstError, ValueError):
     exit_code = 2
 
 
+class ContradictionError(InputError):
+    """A new correction contradicts earlier ones."""
+
+    def __init__(self, message: str, correction_ids: list[str]) -> None:
+        super().__init__(message)
+        self.correction_ids = correction_ids
+
+
 class RefusedError(LhmstError):
     """Going on could lose data, so nothing was changed."""
 

@@ -80,13 +80,14 @@ class Store:
         """Changes when the content of one of the entries does. Put it in the key of whatever is made from them."""
         return fingerprint([self._entries.get(name, {}).get("parts", []) for name in names])
 
-    def read(self, table: Table) -> pa.Table:
+    def read(self, table: Table, columns: list[str] | None = None) -> pa.Table:
         """All the rows, in the order written. A table that was never written is empty."""
         pieces = []
         for part in self.parts(table.name):
             with blaming(part):
-                pieces.append(pq.ParquetFile(part).read(use_threads=False))
-        return pa.concat_tables(pieces).combine_chunks() if pieces else pa.Table.from_batches([], table.schema)
+                pieces.append(pq.ParquetFile(part).read(columns, use_threads=False))
+        empty = pa.Table.from_batches([], table.schema).select(columns or table.schema.names)
+        return pa.concat_tables(pieces).combine_chunks() if pieces else empty
 
     def write(self, table: Table, rows: pa.Table, key: str = "", info: dict[str, Any] | None = None) -> None:
         self.set_parts(table.name, [self._write_part(table, rows)], key, info)
