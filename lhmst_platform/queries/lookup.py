@@ -88,7 +88,8 @@ def members_of(db: "DuckDBPyConnection", object_id: int) -> list[str]:
 def _paths_meant(project_dir: Path, reference: str) -> list[str]:
     """A file that exists under the root comes first, since that is what the shell completed."""
     typed = [reference, PurePosixPath(reference.replace("\\", "/")).as_posix()]
-    root, file = Path(photo_root_of(project_dir)).resolve(), Path(os.path.expanduser(reference))
+    root = Path(photo_root_of(project_dir)).resolve()
+    file = Path(os.path.expanduser(reference))  # noqa: PTH111 (Path's own raises for a name such as ~IMG.jpg)
     on_disk = file.parent.resolve() / file.name
     if os.path.lexists(on_disk) and on_disk.is_relative_to(root):
         typed.insert(0, on_disk.relative_to(root).as_posix())
