@@ -14,9 +14,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from lhmst_platform.graph.components import component_leaders
 from lhmst_platform.graph.growth import Grower
 from lhmst_platform.graph.iconoid_shift import Search, find_iconoids, shift_path
-from lhmst_platform.graph.kruskal import component_leaders
 from lhmst_platform.graph.steps import Stepper
 from lhmst_platform.numerics.threads import usable_cores
 from lhmst_platform.paper import published
@@ -60,7 +60,7 @@ def main() -> None:
     with ThreadPoolExecutor(usable_cores()) as pool:
         product(simulate_city(1000), pool, None)  # compiles
         graph, seeds = city = simulate_city(arguments.images, spread=pool.map)
-        components = np.bincount(component_leaders(graph, np.arange(len(graph.a))))
+        components = np.bincount(component_leaders(len(graph.image_ids), graph.a, graph.b))
         print(
             f"Simulated city: {arguments.images:,} images, {components[components > 1].sum():,} of them connected, "
             f"{components.max():,} in the largest component; {len(graph.a):,} edges; {len(seeds)} seeds. CPU times."

@@ -1,6 +1,6 @@
 """A batch of real photos against a simulated index: `python -m benchmarks.large_index PHOTOS LABELS`.
 
-The simulated images have the real photos' word frequencies, and random signatures. They have full neighbour lists and
+The simulated images have the real photos' word frequencies, and random codes. They have full neighbour lists and
 cached verdicts, as after a sync, but no edges. When one is a candidate, a simulated scene stands in for its features.
 """
 
@@ -27,7 +27,7 @@ from lhmst_platform.features.stage import update_features
 from lhmst_platform.features.tables import EXTRACTED, FEATURE_PARTS
 from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.matching.neighbour_lists import KEPT, list_tables
-from lhmst_platform.matching.retrieval import FeatureSimilarity
+from lhmst_platform.matching.retrieval import FeatureSimilarity, open_shard
 from lhmst_platform.matching.stage import update_matches
 from lhmst_platform.matching.tables import INDEX_SHARDS, VERDICTS
 from lhmst_platform.storage.arrays import column, table_of
@@ -53,9 +53,10 @@ def simulate_index(run: Run, image_ids: np.ndarray) -> float:
             ids, _rng.choice(real.norms, len(ids)), np.append(0, lengths.cumsum()).astype("u4"), codes, owners
         )
         paths.append(new_part(run.store.directory, INDEX_SHARDS, ".shard"))
-        shard.save(paths[-1])
+        with paths[-1].open("wb") as file:
+            shard.write(file)
     run.store.set_parts(INDEX_SHARDS, paths, run.store.key(INDEX_SHARDS) or "")
-    return float(np.quantile(Shard.open(paths[0]).similarities(queries), 1 - KEPT / len(image_ids)))
+    return float(np.quantile(open_shard(paths[0]).similarities(queries), 1 - KEPT / len(image_ids)))
 
 
 def simulate_lists(run: Run, image_ids: np.ndarray, cut_off: float) -> None:

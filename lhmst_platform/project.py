@@ -146,9 +146,9 @@ class Project:
             with timed(run, "collection"):
                 batch = record_batch(run, root, allow_mass_removal)
             if batch and not self.results.exists():  # asking any other sync would cost it the import of numba
-                from lhmst_platform.warm_up import start_rehearsals
+                from lhmst_platform.warm_up import start_warm_up
 
-                start_rehearsals(run)
+                start_warm_up(run)
             run_stages(run)
         contents = read_contents(run.store)
         assert contents is not None

@@ -1,4 +1,4 @@
-"""Compiling the later stages' kernels side by side, on the first run after an install.
+"""JIT warm-up: compiling the later stages' kernels side by side, on the first run after an install.
 
 A process compiles one kernel at a time, when it is first called, and the other cores would wait. So helpers call the
 slowest ones on toy inputs while the run begins, and the stages find them in the cache on disk.
@@ -14,22 +14,22 @@ from lhmst_platform.graph.growth import Grower
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.numerics.kernels import is_cached
 from lhmst_platform.trees.strategies import LimitedHorizonMst
-from lhmst_platform.vision.features import Features
-from lhmst_platform.vision.spatial_verification import align, lay_out
-from lhmst_platform.vision.vocabulary import DIMENSIONS, Vocabulary
+from lhmst_platform.vision.features import DESCRIPTOR_BYTES, Features
+from lhmst_platform.vision.spatial_verification import normalise, verify_spatially
+from lhmst_platform.vision.vocabulary import Vocabulary
 
 _SIDE = 100
 _FEATURES = 20
 
 
-def start_rehearsals(run: Run) -> None:
+def start_warm_up(run: Run) -> None:
     """Nothing waits for them: a stage compiles whatever it does not find."""
     if run.workers > 1 and not is_cached(walks.medoid):
-        run.executor.submit(in_helper, rehearse_trees)
-        run.executor.submit(in_helper, rehearse_verification, load_vocabulary(run))
+        run.executor.submit(in_helper, compile_trees)
+        run.executor.submit(in_helper, compile_verification, load_vocabulary(run))
 
 
-def rehearse_trees() -> None:
+def compile_trees() -> None:
     box, yes = np.array([[0.0, 0, _SIDE, _SIDE]]), np.ones(1, bool)
     a, b, inliers = np.array([[0], [1], [_FEATURES]], np.int32)
     images = np.arange(2), np.full((2, 2), float(_SIDE))
@@ -38,10 +38,10 @@ def rehearse_trees() -> None:
     grower.medoid(grower.tree(0, 0.5), 0.5, "flat")
 
 
-def rehearse_verification(vocabulary: Vocabulary) -> None:
+def compile_verification(vocabulary: Vocabulary) -> None:
     rng = np.random.default_rng(0)
-    descriptors = rng.integers(0, 256, (_FEATURES, DIMENSIONS // 2), np.uint8)
+    descriptors = rng.integers(0, 256, (_FEATURES, DESCRIPTOR_BYTES), np.uint8)
     x, y, size, angle = rng.random((4, _FEATURES), np.float32) * _SIDE
     features = Features(np.array([0, _FEATURES]), x, y, size, angle, np.zeros(_FEATURES, np.int32), descriptors)
-    layout = lay_out(features, _SIDE, _SIDE, vocabulary)
-    align(layout, layout)
+    image = normalise(features, _SIDE, _SIDE, vocabulary)
+    verify_spatially(image, image, 1)

@@ -43,15 +43,9 @@ def clustering_from_labels(
 
 def components(nodes: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """For each node, the smallest node that the links (a, b) connect it to."""
-    labels = np.arange(nodes)
-    a, b = labels[a], labels[b]
-    while len(a):
-        np.minimum.at(labels, np.maximum(a, b), np.minimum(a, b))
-        while not np.array_equal(labels, higher := labels[labels]):
-            labels = higher
-        a, b = labels[a], labels[b]
-        a, b = a[a != b], b[a != b]
-    return labels
+    from lhmst_platform.graph.components import component_leaders  # numba would slow every start
+
+    return component_leaders(nodes, a, b).astype(np.int64)
 
 
 def inner_degrees(labels: np.ndarray, graph: MatchingGraph) -> np.ndarray:

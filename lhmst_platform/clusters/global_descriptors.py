@@ -1,4 +1,4 @@
-"""One vector for each image: the embedder's if there is one, and otherwise its local features aggregated."""
+"""A global descriptor for each image: the embedder's, or else VLAD (Jégou, Douze, Schmid and Pérez, CVPR 2010)."""
 
 from functools import partial
 
@@ -11,14 +11,14 @@ from lhmst_platform.iqmeans.grid import nearest_rows
 from lhmst_platform.numerics.arrays import chunked
 from lhmst_platform.vision.vocabulary import Vocabulary
 
-_WORDS_A_HALF = 64
-_MOST_DIMS = 64
-_IMAGES_A_DIM = 8
-_MOST_SAMPLED = 2000
+_WORDS_A_HALF = 64  # more tell finer differences, and make longer vectors
+_MOST_DIMS = 64  # after whitening: more keep finer differences, and more noise
+_IMAGES_A_DIM = 8  # fewer let the whitening fit its sample's accidents
+_MOST_SAMPLED = 2000  # images for the whitening, whose time grows with their cube
 _IMAGES_A_TASK = 64
 
 
-def looks_of(inputs: ClusterInputs) -> np.ndarray:
+def global_descriptors(inputs: ClusterInputs) -> np.ndarray:
     """float32 [nodes, d], of unit length, or zero for an image without features. There must be an image."""
     if inputs.embeddings is not None:
         return _unit(inputs.embeddings.astype(np.float32))

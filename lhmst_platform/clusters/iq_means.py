@@ -1,4 +1,4 @@
-"""The clusterers `iq_means` and `dynamic_iq_means`, which group whole images by how they look."""
+"""The clusterers `iq_means` and `dynamic_iq_means`, which group whole images by their global descriptors."""
 
 import math
 from abc import abstractmethod
@@ -14,32 +14,32 @@ from lhmst_platform.settings.section import Section
 
 _IMAGES_A_STARTING_CLUSTER = 3
 _MOST_STARTING_CLUSTERS = 50_000
-_TAU_OF_EMBEDDINGS, _TAU_OF_FEATURES = 0.6, 0.58  # aggregated features leave narrower gaps between looks
+_TAU_OF_EMBEDDINGS, _TAU_OF_FEATURES = 0.6, 0.58  # aggregated features leave narrower gaps between clusters
 
 
-class _ByLook(Clusterer):
+class _OfGlobalDescriptors(Clusterer):
     @abstractmethod
     def parameters(self, images: int, embedded: bool) -> dict[str, Any]:
         """Those of `IQMeans`."""
 
     def cluster(self, inputs: ClusterInputs) -> Clustering:
-        from lhmst_platform.clusters.global_descriptors import looks_of
+        from lhmst_platform.clusters.global_descriptors import global_descriptors
         from lhmst_platform.iqmeans.estimator import IQMeans
 
         nodes = len(inputs.image_ids)
         labels, closeness = np.full(nodes, -1), np.zeros(nodes)
-        looks = looks_of(inputs) if nodes else np.empty((0, 1))
-        if len(described := np.flatnonzero(looks.any(axis=1))):
-            looks = looks[described]
-            model = IQMeans(random_state=0, **self.parameters(len(looks), inputs.embeddings is not None))
-            model.n_clusters = min(model.n_clusters, len(np.unique(looks, axis=0)))
-            labels[described] = model.fit_predict(looks)
-            closeness[described] = np.einsum("ij,ij->i", looks, model.cluster_centers_[labels[described]])
+        vectors = global_descriptors(inputs) if nodes else np.empty((0, 1))
+        if len(described := np.flatnonzero(vectors.any(axis=1))):
+            vectors = vectors[described]
+            model = IQMeans(random_state=0, **self.parameters(len(vectors), inputs.embeddings is not None))
+            model.n_clusters = min(model.n_clusters, len(np.unique(vectors, axis=0)))
+            labels[described] = model.fit_predict(vectors)
+            closeness[described] = np.einsum("ij,ij->i", vectors, model.cluster_centers_[labels[described]])
         inputs.notices.append(f"{self.name} groups images by look, not by verified identity.")
         return clustering_from_labels(labels, inputs.graph, "look", closeness)
 
 
-class IqMeans(_ByLook):
+class IqMeans(_OfGlobalDescriptors):
     """A set number of clusters by look, not by verified identity.
 
     The iconic image is the member nearest to its cluster's centre.
@@ -54,7 +54,7 @@ class IqMeans(_ByLook):
         return {"n_clusters": self.options.clusters or math.isqrt(images)}
 
 
-class DynamicIqMeans(_ByLook):
+class DynamicIqMeans(_OfGlobalDescriptors):
     """Clusters by look, not by verified identity, whose number it finds itself.
 
     The iconic image is the member nearest to its cluster's centre.

@@ -1,4 +1,4 @@
-"""A pool of helper processes, for calls that may crash and for calls that would queue for Python's lock.
+"""A pool of helper processes, for calls that may crash and for calls that would queue for the GIL.
 
 A thread lends its call to a helper and waits, so there are never more helpers than threads. multiprocessing would not
 do: forking a program that has threads is unsafe, and spawning runs the user's script again.

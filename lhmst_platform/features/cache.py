@@ -1,6 +1,5 @@
 """The store of extracted images: filling it, and forgetting the images that are gone."""
 
-import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.execution.checkpoints import save_as_you_go
 from lhmst_platform.execution.run import Run
 from lhmst_platform.features.extraction import Extracted, Extractor
 from lhmst_platform.features.parts import FeatureReader, write_part
@@ -22,10 +22,11 @@ from lhmst_platform.storage.store import Store
 from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
 from lhmst_platform.vision.features import Features, joined
 
+_Outcome = Extracted | UndecodableError | UnavailableError
+
 _PART_IMAGES = 256
 _TASK_IMAGES = 4
-_SAVE_SECONDS = 5.0
-_HELPER_IMAGES = 400  # from here on, freedom from Python's lock repays loading the kernels in each helper
+_HELPER_IMAGES = 400  # from here on, freedom from the GIL repays loading the kernels in each helper
 
 
 def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict[int, str]:
@@ -35,28 +36,27 @@ def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict
     all_in_helper = run.workers > 1 and len(paths) >= _HELPER_IMAGES
     work = partial(_extract_task, extractor, str(photo_root(run.store)), all_in_helper)
     unavailable: dict[int, str] = {}
-    unsaved: dict[int, Extracted | UndecodableError] = {}
-    saved_at = time.monotonic()
-    with run.progress("Extracting features", len(paths)) as advance:
-        for task, outcomes in zip(tasks, run.map(work, tasks), strict=True):
-            for image_id, outcome in outcomes.items():
-                if isinstance(outcome, Extracted):
-                    save_thumbnail(run.directory, image_id, outcome.thumbnail)
-                if isinstance(outcome, UnavailableError):
-                    unavailable[image_id] = str(outcome)
-                elif image_id not in thumbnail_only:
-                    unsaved[image_id] = outcome
-            if task is tasks[-1] or len(unsaved) >= _PART_IMAGES or time.monotonic() > saved_at + _SAVE_SECONDS:
-                _save(run, unsaved)
-                unsaved, saved_at = {}, time.monotonic()
-            advance(len(task))
+
+    def keep_thumbnails(outcomes: dict[int, _Outcome]) -> dict[int, _Outcome]:
+        for image_id, outcome in outcomes.items():
+            if isinstance(outcome, Extracted):
+                save_thumbnail(run.directory, image_id, outcome.thumbnail)
+            elif isinstance(outcome, UnavailableError):
+                unavailable[image_id] = str(outcome)
+        return outcomes
+
+    def save(pieces: list[dict[int, _Outcome]]) -> None:
+        _save(
+            run, {image: outcome for piece in pieces for image, outcome in piece.items() if image not in thumbnail_only}
+        )
+
+    results = map(keep_thumbnails, run.map(work, tasks))
+    save_as_you_go(run, "Extracting features", len(paths), results, save, most_unsaved=_PART_IMAGES)
     return unavailable
 
 
-def _extract_task(
-    extractor: Extractor, root: str, all_in_helper: bool, paths: dict[int, bytes]
-) -> dict[int, Extracted | UndecodableError | UnavailableError]:
-    outcomes: dict[int, Extracted | UndecodableError | UnavailableError] = {}
+def _extract_task(extractor: Extractor, root: str, all_in_helper: bool, paths: dict[int, bytes]) -> dict[int, _Outcome]:
+    outcomes: dict[int, _Outcome] = {}
     for image_id, path in paths.items():
         try:
             outcomes[image_id] = extractor.extract(root, path, image_id, all_in_helper)
@@ -65,7 +65,7 @@ def _extract_task(
     return outcomes
 
 
-def _save(run: Run, outcomes: dict[int, Extracted | UndecodableError]) -> None:
+def _save(run: Run, outcomes: dict[int, _Outcome]) -> None:
     failed = {image_id: str(error) for image_id, error in outcomes.items() if isinstance(error, UndecodableError)}
     done = {image_id: outcome for image_id, outcome in outcomes.items() if isinstance(outcome, Extracted)}
     with run.store.transaction():

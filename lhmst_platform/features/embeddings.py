@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.execution.checkpoints import save_as_you_go
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.stage import stage
 from lhmst_platform.features.stage import image_paths
@@ -26,7 +27,6 @@ EMBEDDINGS = Table("embeddings", _SCHEMA)
 _FRESH = Table("fresh_embeddings", _SCHEMA)
 
 _CHUNK = 8
-_SAVE_EVERY = 64
 
 
 def _key(run: Run) -> str | None:
@@ -70,6 +70,15 @@ def load_embeddings(store: Store) -> tuple[np.ndarray, np.ndarray] | None:
     return column(rows, "image_id"), np.frombuffer(packed, np.int8).reshape(len(rows), dimensions)
 
 
+def embed_pictures(embedder: "Embedder", pictures: list[np.ndarray]) -> np.ndarray:
+    """int8 [n, d], as they are stored."""
+    with embedder.blamed():
+        vectors = quantise(np.asarray(embedder.embed(pictures)))
+        if len(vectors) != len(pictures):
+            raise ValueError(f"it gave {len(vectors)} vectors for {len(pictures)} pictures")
+        return vectors
+
+
 def quantise(vectors: np.ndarray) -> np.ndarray:
     """int8 vectors of the same directions, each scaled by its own largest coordinate."""
     if vectors.ndim != 2 or not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
@@ -109,16 +118,14 @@ def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, by
     chunks = ({image_id: paths[image_id] for image_id in chunk} for chunk in chunked(image_ids, _CHUNK))
     work = partial(_embed_chunk, embedder, str(photo_root(run.store)), run.settings.features.max_megapixels)
     vectors: dict[int, bytes] = {}
-    unsaved: dict[int, bytes] = {}
-    with run.progress("Embedding", len(image_ids)) as advance:
-        for finished in run.map(work, chunks):
-            vectors |= finished
-            unsaved |= finished
-            run.counters["images_embedded"] += sum(map(bool, finished.values()))
-            if len(unsaved) >= _SAVE_EVERY:
-                run.store.append(_FRESH, _rows(unsaved))
-                unsaved = {}
-            advance(len(finished))
+
+    def save(pieces: list[dict[int, bytes]]) -> None:
+        fresh = {image_id: vector for piece in pieces for image_id, vector in piece.items()}
+        run.store.append(_FRESH, _rows(fresh))
+        run.counters["images_embedded"] += sum(map(bool, fresh.values()))
+        vectors.update(fresh)
+
+    save_as_you_go(run, "Embedding", len(image_ids), run.map(work, chunks), save)
     if unread := sum(not vector for vector in vectors.values()):
         run.notices.append(f"{count(unread, 'image')} could not be read for the embedder. The next sync tries again.")
     return vectors
@@ -137,7 +144,5 @@ def _embed_chunk(embedder: "Embedder", root: str, max_megapixels: int, paths: di
         pictures[image_id] = decoded.pixels
     vectors = dict.fromkeys(paths, b"")
     if pictures:
-        with embedder.blamed():
-            embedded = quantise(np.asarray(embedder.embed(list(pictures.values()))))
-            vectors.update(zip(pictures, map(bytes, embedded), strict=True))
+        vectors.update(zip(pictures, map(bytes, embed_pictures(embedder, list(pictures.values()))), strict=True))
     return vectors

@@ -21,16 +21,15 @@ from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.atomic import replacing
 from lhmst_platform.storage.ids import format_id
 from lhmst_platform.storage.store import Store, blaming, new_part
-from lhmst_platform.vision.features import Features
+from lhmst_platform.vision.features import DESCRIPTOR_BYTES, Features
 
-_DESCRIPTOR_BYTES = 32
 _COLUMNS: dict[str, tuple[pa.DataType, np.dtype]] = {
     "x": (pa.float32(), np.dtype("<f4")),
     "y": (pa.float32(), np.dtype("<f4")),
     "size": (pa.float16(), np.dtype("<f2")),
     "angle": (pa.float16(), np.dtype("<f2")),
     "word": (pa.int32(), np.dtype("<i4")),
-    "descriptor": (pa.binary(_DESCRIPTOR_BYTES), np.dtype((np.uint8, _DESCRIPTOR_BYTES))),
+    "descriptor": (pa.binary(DESCRIPTOR_BYTES), np.dtype((np.uint8, DESCRIPTOR_BYTES))),
 }
 _LONGEST_PAGE_HEADER = 64
 

@@ -22,12 +22,14 @@ from lhmst_platform.iqmeans.grid import train_grid
 from lhmst_platform.settings.schema import GRID_SIDES, FeatureSettings
 from lhmst_platform.storage.atomic import write_atomically
 from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
+from lhmst_platform.vision.features import DIMENSIONS, SIFT_DIMENSIONS
 from lhmst_platform.vision.local_features import root_sift
-from lhmst_platform.vision.vocabulary import DIMENSIONS, reduce
+from lhmst_platform.vision.vocabulary import reduce
 
-_MOST_IMAGES = 300
+_MOST_IMAGES = 300  # more of either cost time, and fit the collection a little better
 _MOST_DESCRIPTORS = 150_000
-_DESCRIPTORS_A_WORD = 40
+_DESCRIPTORS_A_WORD = 40  # a finer grid than the sample fills this well is not trained
+_WHITENING = 0.25  # the power of the variances. Half-way whitening retrieves better than none or all of it.
 
 
 def train_vocabulary(run: Run) -> str:
@@ -62,23 +64,22 @@ def _descriptors(settings: FeatureSettings, root: str, path: bytes) -> np.ndarra
     try:
         grey = decode(root, path, None, DECODED_SIDE, settings.max_megapixels).pixels
     except (UnavailableError, UndecodableError):
-        return np.empty((0, 128), np.float32)
+        return np.empty((0, SIFT_DIMENSIONS), np.float32)
     copies = grey, cv2.flip(grey, 1), cv2.transpose(grey)
     return np.concatenate([root_sift(copy, settings.max_features).descriptors for copy in copies], dtype=np.float16)
 
 
 def _learn(samples: Iterable[np.ndarray]) -> bytes:
     rng = np.random.default_rng(0)
-    descriptors = np.concatenate([np.empty((0, 128), np.float16), *samples])
+    descriptors = np.concatenate([np.empty((0, SIFT_DIMENSIONS), np.float16), *samples])
     sides = [side for side in GRID_SIDES if side * _DESCRIPTORS_A_WORD <= len(descriptors)]
     if not sides:
         raise InputError(f"These photos have only {len(descriptors)} features, too few to learn a vocabulary from.")
     descriptors = descriptors[rng.permutation(len(descriptors))[:_MOST_DESCRIPTORS]].astype(np.float32)
 
     variances, axes = np.linalg.eigh(np.cov(descriptors.T))
-    # Half-way whitening retrieves better than none or all of it. The rotation then evens out the coordinates.
-    whitening = axes[:, -DIMENSIONS:] * variances[-DIMENSIONS:].clip(min=1e-9) ** -0.25
-    rotation = np.linalg.qr(rng.normal(size=(DIMENSIONS, DIMENSIONS)))[0]
+    whitening = axes[:, -DIMENSIONS:] * variances[-DIMENSIONS:].clip(min=1e-9) ** -_WHITENING
+    rotation = np.linalg.qr(rng.normal(size=(DIMENSIONS, DIMENSIONS)))[0]  # evens out the coordinates
     mean, projection = descriptors.mean(axis=0), (whitening @ rotation).astype(np.float32)
     vectors = reduce(descriptors, mean, projection)
     grids = [train_grid(vectors, side, DIMENSIONS, rng) for side in sides]

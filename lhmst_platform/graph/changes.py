@@ -23,7 +23,7 @@ class Changes(NamedTuple):
     """An edge whose cost or distance has changed is lost, and new."""
 
     surviving: np.ndarray  # the edges of the graph that were in the forest
-    bereft: np.ndarray  # the nodes that have lost an edge of the forest
+    lost_ends: np.ndarray  # the nodes that have lost an edge of the forest
     is_new: np.ndarray  # bool [m]
 
 

@@ -1,11 +1,11 @@
-"""Growing trees on a matching graph, and finding their medoids."""
+"""Growing limited-horizon trees (Kontogianni, Mathias and Leibe, 2016) on a matching graph, and their medoids."""
 
 import numpy as np
 
 from lhmst_platform.graph import walks
+from lhmst_platform.graph.strategy import Priority, Strategy
 from lhmst_platform.graph.walks import Adjacency, Geometry, MedoidWork, Regions, Tree
 from lhmst_platform.matching.graph import MatchingGraph
-from lhmst_platform.trees.strategy import Priority, TreeStrategy
 
 _NO_HORIZON = np.inf
 _MEASURE_ONLY = 2.0  # no overlap distance reaches this, so every node joins and still gets its distance to the root
@@ -24,7 +24,7 @@ class Grower:
     In the `directed` view an edge leads only from an image to those that its own retrieval found.
     """
 
-    def __init__(self, graph: MatchingGraph, strategy: TreeStrategy, directed: bool = False) -> None:
+    def __init__(self, graph: MatchingGraph, strategy: Strategy, directed: bool = False) -> None:
         self.graph = graph
         self.priority = strategy.priority
         self.costs = strategy.checked_costs(graph)

@@ -1,4 +1,7 @@
-"""Iconoid Shift: follow the steps from the seeds until they stay, taking each root's step at most once."""
+"""Iconoid Shift (Weyand and Leibe, ICCV 2011): medoid shift on the overlap distance.
+
+The steps from the seeds are followed until they stay, and each root's step is taken at most once.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +18,7 @@ from lhmst_platform.numerics.arrays import among
 # Takes the steps that are asked for, wherever it likes, and gives them in order.
 TakeSteps = Callable[[Sequence[Request]], Iterable[Step]]
 
-_FIRST_SEEDS = 4  # for each component
+_FIRST_SEEDS = 4  # for each component: more take fewer rounds, and grow more trees that find the same iconoid
 
 
 class Search(NamedTuple):

@@ -1,13 +1,14 @@
-"""The minimum spanning forest and its exact update. A forest is an array of edge indices here."""
+"""The minimum spanning forest (Kruskal, 1956) and its exact update. A forest is an array of edge indices here."""
 
 import numpy as np
 
 from lhmst_platform.graph.changes import Changes
+from lhmst_platform.graph.components import join
 from lhmst_platform.graph.growth import edge_order
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.numerics.kernels import kernel
 
-_LIGHT_SHARE = 1 / 24
+_LIGHT_SHARE = 1 / 24  # of the edges, which are sorted first. It trades two sorts' sizes, and changes no result.
 _QUANTILE_SAMPLE = 4096
 
 
@@ -22,9 +23,10 @@ def updated_forest(graph: MatchingGraph, costs: np.ndarray, changes: Changes) ->
     Removals come first. They leave every surviving tree edge minimal, so only the fragments need reconnecting, and by
     old edges alone. After that no other old edge can enter, so the touched trees and the new edges decide the rest.
     """
-    forest, bereft, is_new = changes
-    leaders = component_leaders(graph, forest)
-    if len(bereft):
+    forest, lost_ends, is_new = changes
+    leaders = _singletons(graph)
+    _joined(graph, forest, leaders)
+    if len(lost_ends):
         forest = np.concatenate([forest, _reconnected(graph, costs, leaders, is_new)])
     new = np.flatnonzero(is_new)
     if not len(new):
@@ -34,13 +36,6 @@ def updated_forest(graph: MatchingGraph, costs: np.ndarray, changes: Changes) ->
     is_open = touched[leaders[graph.a[forest]]]
     rivals = np.sort(np.concatenate([forest[is_open], new]))
     return np.concatenate([forest[~is_open], _joined(graph, _ordered(graph, costs, rivals), _singletons(graph))])
-
-
-def component_leaders(graph: MatchingGraph, edges: np.ndarray) -> np.ndarray:
-    """For each node, the smallest node that these edges connect it to."""
-    leaders = _singletons(graph)
-    _joined(graph, edges, leaders)
-    return leaders
 
 
 def _reconnected(graph: MatchingGraph, costs: np.ndarray, leaders: np.ndarray, barred: np.ndarray) -> np.ndarray:
@@ -67,28 +62,7 @@ def _ordered(graph: MatchingGraph, costs: np.ndarray, edges: np.ndarray) -> np.n
 
 def _joined(graph: MatchingGraph, edges: np.ndarray, leaders: np.ndarray) -> np.ndarray:
     """Those of the edges, taken in order, that join two fragments."""
-    joins = np.empty(len(edges), bool)
-    _join(graph.a[edges], graph.b[edges], leaders, joins)
-    return edges[joins]
-
-
-@kernel
-def _join(a: np.ndarray, b: np.ndarray, leaders: np.ndarray, joins: np.ndarray) -> None:
-    """Union-find with path halving. It leaves each node pointing at the smallest node of its fragment."""
-    for edge in range(len(a)):
-        low, high = a[edge], b[edge]
-        while leaders[low] != low:
-            leaders[low] = leaders[leaders[low]]
-            low = leaders[low]
-        while leaders[high] != high:
-            leaders[high] = leaders[leaders[high]]
-            high = leaders[high]
-        joins[edge] = low != high
-        if low > high:
-            low, high = high, low
-        leaders[high] = low
-    for node in range(len(leaders)):
-        leaders[node] = leaders[leaders[node]]
+    return edges[join(leaders, graph.a[edges], graph.b[edges])]
 
 
 @kernel

@@ -1,10 +1,10 @@
-"""The default seeds of Iconoid Shift."""
+"""The seeds of Iconoid Shift: density peaks, or collisions of min-hash sketches."""
 
 import numpy as np
 
-from lhmst_platform.graph.kruskal import component_leaders
+from lhmst_platform.graph.components import component_leaders
 from lhmst_platform.matching.graph import MatchingGraph
-from lhmst_platform.numerics.arrays import ranks_within
+from lhmst_platform.numerics.arrays import distinct, ranks_within
 
 _STEPS = 2**20  # overlaps are whole numbers of these steps, so their sums are exact
 
@@ -22,6 +22,14 @@ def density_peaks(graph: MatchingGraph, edges: np.ndarray, most: int) -> np.ndar
     is_peak[np.where(a_wins, a, b)] = True
     is_peak[np.where(a_wins, b, a)] = False
     peaks = np.flatnonzero(is_peak)
-    components = component_leaders(graph, edges)[peaks]
+    components = component_leaders(nodes, a, b)[peaks]
     order = np.lexsort((-density[peaks], components))
     return peaks[order[ranks_within(components[order]) < most]]
+
+
+def colliding_seeds(graph: MatchingGraph, sketches: np.ndarray) -> np.ndarray:
+    """The smallest node of each group that is linked by collisions. A collision counts where an edge verifies it."""
+    of_a = sketches[graph.a]
+    collisions = np.flatnonzero(((of_a == sketches[graph.b]) & (of_a >= 0)).any(axis=1))
+    a, b = graph.a[collisions], graph.b[collisions]
+    return distinct(component_leaders(len(graph.image_ids), a, b)[a])

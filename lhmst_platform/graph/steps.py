@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lhmst_platform.graph.growth import Grower
+from lhmst_platform.graph.strategy import ShiftSettings, Strategy
 from lhmst_platform.graph.walks import Tree
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.numerics.arrays import positions
-from lhmst_platform.settings.schema import TreeSettings
-from lhmst_platform.trees.strategy import TreeStrategy
 
 
 class Step(NamedTuple):
@@ -32,7 +31,7 @@ class Stepper:
     """Takes steps on one graph. Threads may share it."""
 
     def __init__(
-        self, graph: MatchingGraph, strategy: TreeStrategy, settings: TreeSettings, directed: bool = False
+        self, graph: MatchingGraph, strategy: Strategy, settings: ShiftSettings, directed: bool = False
     ) -> None:
         self.graph = graph
         self.settings = settings

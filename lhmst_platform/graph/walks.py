@@ -9,8 +9,8 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from lhmst_platform.graph.strategy import Priority
 from lhmst_platform.numerics.kernels import kernel, subkernel
-from lhmst_platform.trees.strategy import Priority
 
 MOST_CORNERS = 64  # beyond these a region loses slivers instead of gaining corners
 OUTLINE_COLUMNS = 8

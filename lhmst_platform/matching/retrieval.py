@@ -16,17 +16,24 @@ from lhmst_platform.matching.neighbour_lists import NeighbourLists, Ranking, lis
 from lhmst_platform.matching.tables import INDEX_SHARDS, REVISION
 from lhmst_platform.numerics.arrays import among, chunked, positions
 from lhmst_platform.settings.schema import Settings
+from lhmst_platform.storage.atomic import replacing
 from lhmst_platform.storage.compaction import groups_to_rewrite
-from lhmst_platform.storage.store import fingerprint, new_part
+from lhmst_platform.storage.store import blaming, fingerprint, new_part
 from lhmst_platform.vision.index import SHARD_IMAGES, Queries, Shard, make_queries, make_shard, merge_shards
 from lhmst_platform.vision.vocabulary import Vocabulary
 
 _NEW_SHARD_IMAGES = 512
 _EMBEDDING_BLOCK = 8192
 
+# The lower ends of the bands of similarity. A lower first one lists more chance pairs, and a higher one misses faint
+# views. Near-copies reach the last two.
+_LEAST_SIMILARITY = 0.032  # over the grid's side. Nine in ten unrelated pairs stay below it.
+_FEATURE_BANDS = 0.01, 0.03, 0.1, 0.3
+_EMBEDDING_BANDS = 0.1, 0.9, 0.96
+
 
 class FeatureSimilarity(NamedTuple):
-    """The votes of the inverted file."""
+    """The match kernel of the inverted file."""
 
     reader: FeatureReader
     vocabulary: Vocabulary
@@ -34,12 +41,11 @@ class FeatureSimilarity(NamedTuple):
 
     @property
     def bands(self) -> tuple[float, ...]:
-        # Nine in ten unrelated pairs stay below the first. Near-copies reach the last two.
-        return 0.032 / self.vocabulary.grid.side, 0.01, 0.03, 0.1, 0.3
+        return _LEAST_SIMILARITY / self.vocabulary.grid.side, *_FEATURE_BANDS
 
     def compare(self, queries: np.ndarray, members: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         described = _queries(self.reader, queries, self.vocabulary)
-        for shard in map(Shard.open, self.shards):
+        for shard in map(open_shard, self.shards):
             if (positions(members, shard.image_ids) >= 0).any():
                 yield shard.image_ids.copy(), shard.similarities(described)
 
@@ -47,7 +53,7 @@ class FeatureSimilarity(NamedTuple):
 class EmbeddingSimilarity(NamedTuple):
     image_ids: np.ndarray
     vectors: np.ndarray
-    bands: tuple[float, ...] = (0.1, 0.9, 0.96)
+    bands: tuple[float, ...] = _EMBEDDING_BANDS
 
     def compare(self, queries: np.ndarray, members: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         described = self.vectors[np.searchsorted(self.image_ids, queries)]
@@ -106,7 +112,7 @@ def _completed(run: Run, lists: NeighbourLists, newcomers: np.ndarray, descripti
 
 
 def _compact(run: Run, live: np.ndarray) -> None:
-    is_live = {path: positions(live, Shard.open(path).image_ids) >= 0 for path in run.store.parts(INDEX_SHARDS)}
+    is_live = {path: positions(live, open_shard(path).image_ids) >= 0 for path in run.store.parts(INDEX_SHARDS)}
     sizes = {path: int(flags.sum()) for path, flags in is_live.items()}
     groups = groups_to_rewrite(sizes, {path for path, flags in is_live.items() if not flags.all()}, SHARD_IMAGES)
     for group, merged in zip(groups, run.map(partial(_merge, run.store.directory, live), groups), strict=True):
@@ -123,18 +129,25 @@ def _queries(reader: FeatureReader, image_ids: np.ndarray, vocabulary: Vocabular
 
 
 def _merge(store_dir: Path, live: np.ndarray, paths: list[Path]) -> Path | None:
-    shard = merge_shards([Shard.open(path) for path in paths], live)
+    shard = merge_shards([open_shard(path) for path in paths], live)
     return _saved(store_dir, shard) if len(shard.image_ids) else None
 
 
 def _saved(store_dir: Path, shard: Shard) -> Path:
     path = new_part(store_dir, INDEX_SHARDS, ".shard")
-    shard.save(path)
+    with replacing(path) as file:
+        shard.write(file)
     return path
 
 
+def open_shard(path: Path) -> Shard:
+    with blaming(path):
+        # Copy-on-write, only because numba would compile a second kernel for read-only arrays.
+        return Shard.over(np.asarray(np.memmap(path, np.uint8, "c")))
+
+
 def _indexed(shards: list[Path]) -> np.ndarray:
-    return np.concatenate([np.empty(0, np.int64), *(Shard.open(path).image_ids.copy() for path in shards)])
+    return np.concatenate([np.empty(0, np.int64), *(open_shard(path).image_ids.copy() for path in shards)])
 
 
 def index_key(settings: Settings) -> str:

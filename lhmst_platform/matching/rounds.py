@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lhmst_platform.matching.acceptance import Outcomes
 from lhmst_platform.matching.neighbour_lists import Ranking
-from lhmst_platform.matching.verdict_cache import Outcomes, VerdictBook
+from lhmst_platform.matching.verdict_cache import VerdictCache
 from lhmst_platform.numerics.arrays import distinct, ranks_within
 
 _FROM_EACH_BAND = 2
@@ -40,42 +41,39 @@ def first_requests(rankings: dict[str, Ranking], candidates: int) -> Requests:
     return _joined(pieces)
 
 
-def examine_all(book: VerdictBook, rankings: dict[str, Ranking], candidates: int) -> Examined:
-    first = _examine(book, [first_requests(rankings, candidates)], "Verifying")
-    is_lonely, ranking = _has_few_edges(book, first), rankings["retrieval"]
+def examine_all(verdicts: VerdictCache, rankings: dict[str, Ranking], candidates: int) -> Examined:
+    first = _examine(verdicts, [first_requests(rankings, candidates)], "Verifying")
+    is_lonely, ranking = _has_few_edges(verdicts, first), rankings["retrieval"]
     deeper = is_lonely[ranking.image] & (ranking.rank < _DEEPER * candidates)
     second = _examine(
-        book, [first.requests, Requests(ranking.image[deeper], ranking.neighbour[deeper])], "Looking deeper"
+        verdicts, [first.requests, Requests(ranking.image[deeper], ranking.neighbour[deeper])], "Looking deeper"
     )
-    return _examine(book, [second.requests, _expansion(book, second)], "Expanding queries")
+    return _examine(verdicts, [second.requests, _expansion(verdicts, second)], "Expanding queries")
 
 
-def _expansion(book: VerdictBook, examined: Examined) -> Requests:
+def _expansion(verdicts: VerdictCache, examined: Examined) -> Requests:
     """An image with few edges tries the best partners of its own best partners, however weak those are."""
     outcomes = examined.outcomes
     linked = outcomes.is_edge | outcomes.is_weak
-    ends, evidence = book.ends(examined.pairs[linked]), np.tile(outcomes.evidence[linked], 2)
-    image, partner = ends.T.ravel(), ends[:, ::-1].T.ravel()
-    order = np.lexsort((partner, -evidence, image))
-    image, partner = image[order], partner[order]
+    image, partner, _ = verdicts.partners(examined.pairs[linked], outcomes.evidence[linked])
     rank = ranks_within(image)
-    best = np.full((len(book.image_ids) + 1, _EXPANDED), -1)  # the last row is for the -1s themselves
+    best = np.full((len(verdicts.image_ids) + 1, _EXPANDED), -1)  # the last row is for the -1s themselves
     best[image[rank < _EXPANDED], rank[rank < _EXPANDED]] = partner[rank < _EXPANDED]
-    lonely = np.flatnonzero(_has_few_edges(book, examined))
+    lonely = np.flatnonzero(_has_few_edges(verdicts, examined))
     asker, asked = np.repeat(lonely, _EXPANDED**2), best[best[lonely]].ravel()
     is_pair = (asked >= 0) & (asked != asker)
     return Requests(asker[is_pair], asked[is_pair])
 
 
-def _has_few_edges(book: VerdictBook, examined: Examined) -> np.ndarray:
-    ends = book.ends(examined.pairs[examined.outcomes.is_edge])
-    return np.bincount(ends.ravel(), minlength=len(book.image_ids)) < _FEW_EDGES
+def _has_few_edges(verdicts: VerdictCache, examined: Examined) -> np.ndarray:
+    ends = verdicts.ends(examined.pairs[examined.outcomes.is_edge])
+    return np.bincount(ends.ravel(), minlength=len(verdicts.image_ids)) < _FEW_EDGES
 
 
-def _examine(book: VerdictBook, pieces: list[Requests], description: str) -> Examined:
+def _examine(verdicts: VerdictCache, pieces: list[Requests], description: str) -> Examined:
     requests = _joined(pieces)
-    pairs = distinct(book.pair(*requests))
-    return Examined(requests, pairs, book.examine(pairs, description))
+    pairs = distinct(verdicts.pair(*requests))
+    return Examined(requests, pairs, verdicts.examine(pairs, description))
 
 
 def _joined(pieces: list[Requests]) -> Requests:

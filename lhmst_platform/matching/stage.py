@@ -46,13 +46,13 @@ def prepare_matches(run: Run, image_ids: Iterable[int]) -> None:
     """Fill the caches with the first round for those of the images that are live and extracted."""
     from lhmst_platform.matching.retrieval import rank_by_features
     from lhmst_platform.matching.rounds import first_requests
-    from lhmst_platform.matching.verdict_cache import VerdictBook
+    from lhmst_platform.matching.verdict_cache import VerdictCache
 
     if run.store.key(EXTRACTED.name) != features_key(run.settings.features):
         return
     extracted = np.sort(column(run.store.read(EXTRACTED), "image_id"))
     live = extracted[among(extracted, np.fromiter(image_paths(run.store), np.int64))]
     requests = first_requests({"retrieval": rank_by_features(run, live)}, run.settings.matching.candidates)
-    book = VerdictBook(run, live)
+    verdicts = VerdictCache(run, live)
     is_own = among(live, np.fromiter(image_ids, np.int64))[requests.asker]
-    book.examine(distinct(book.pair(*requests)[is_own]), "Verifying")
+    verdicts.examine(distinct(verdicts.pair(*requests)[is_own]), "Verifying")

@@ -16,8 +16,8 @@ VERDICTS = Table(
     pa.schema({"image_a": ID, "image_b": ID, "inliers": pa.int32(), "evidence": pa.float32(), "reason": pa.string()}),
 )
 
-# The geometry of those pairs that have at least weak evidence, and no reason against them.
-ALIGNMENTS = Table(
+# The two-view geometry of those pairs that have at least weak evidence, and no reason against them.
+GEOMETRIES = Table(
     "alignments",
     pa.schema(
         {"image_a": ID, "image_b": ID, "distance": pa.float64(), "homography": HOMOGRAPHY, "box_a": BOX, "box_b": BOX}

@@ -13,26 +13,32 @@ from lhmst_platform.errors import LhmstError
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.graph.overlap import edge_distances
-from lhmst_platform.matching.tables import ALIGNMENTS, VERDICTS
+from lhmst_platform.matching.tables import GEOMETRIES, VERDICTS
 from lhmst_platform.numerics.arrays import distinct
 from lhmst_platform.plugins.base import EdgeFilter, Match
 from lhmst_platform.settings.schema import WEAKEST_EVIDENCE, WEAKEST_INLIERS
 from lhmst_platform.storage.arrays import table_of
-from lhmst_platform.vision.spatial_verification import Alignment, Layout, align, beside, lay_out
+from lhmst_platform.vision.spatial_verification import (
+    NormalisedFeatures,
+    TwoViewGeometry,
+    beside,
+    normalise,
+    verify_spatially,
+)
 from lhmst_platform.vision.vocabulary import Vocabulary
 
-_SECOND_EVIDENCE = 2.7  # more than a first alignment needs, since scraps of an overlay are left
+_SECOND_EVIDENCE = 2.7  # more than a first geometry needs, since scraps of an overlay are left
 
 
 class _Attempt(NamedTuple):
-    alignment: Alignment
+    geometry: TwoViewGeometry
     match: Match | None  # if it is strong enough, and no filter refuses it
     reason: str | None
 
 
 class Verdicts(NamedTuple):
     pairs: pa.Table  # rows of VERDICTS
-    alignments: pa.Table  # rows of ALIGNMENTS
+    geometries: pa.Table  # rows of GEOMETRIES
 
 
 class Verifier(NamedTuple):
@@ -43,25 +49,27 @@ class Verifier(NamedTuple):
 
     def verify(self, pairs: np.ndarray) -> Verdicts:
         """`pairs` is [n, 2] image ids, the smaller first."""
-        return self.judge(pairs, self.layouts(distinct(pairs)), cache(self.grey))
+        return self.judge(pairs, self.load(distinct(pairs)), cache(self.grey))
 
-    def layouts(self, image_ids: np.ndarray) -> dict[int, Layout]:
+    def load(self, image_ids: np.ndarray) -> dict[int, NormalisedFeatures]:
         features, sizes = self.reader.load(image_ids), self.reader.sizes_of(image_ids).tolist()
         return {
-            image_id: lay_out(features.of(row), width, height, self.vocabulary)
+            image_id: normalise(features.of(row), width, height, self.vocabulary)
             for row, (image_id, (width, height)) in enumerate(zip(image_ids.tolist(), sizes, strict=True))
         }
 
     def grey(self, image_id: int) -> np.ndarray:
         return grey_picture(thumbnail_path(self.project_dir, image_id).read_bytes())
 
-    def judge(self, pairs: np.ndarray, layouts: dict[int, Layout], grey: Callable[[int], np.ndarray]) -> Verdicts:
+    def judge(
+        self, pairs: np.ndarray, normalised: dict[int, NormalisedFeatures], grey: Callable[[int], np.ndarray]
+    ) -> Verdicts:
         inliers, evidence = np.zeros(len(pairs), np.int32), np.zeros(len(pairs), np.float32)
         reasons: list[str | None] = [None] * len(pairs)
         passed: dict[int, Match] = {}
         for row, (a, b) in enumerate(pairs.tolist()):
-            alignment, match, reasons[row] = self._best(layouts[a], layouts[b], partial(grey, a), partial(grey, b))
-            inliers[row], evidence[row] = alignment.inliers.shape[1], alignment.evidence
+            geometry, match, reasons[row] = self._best(normalised[a], normalised[b], partial(grey, a), partial(grey, b))
+            inliers[row], evidence[row] = geometry.inliers.shape[1], geometry.evidence
             if match is not None:
                 passed[row] = match
 
@@ -79,7 +87,7 @@ class Verifier(NamedTuple):
                 VERDICTS.schema, image_a=image_a, image_b=image_b, inliers=inliers, evidence=evidence, reason=reasons
             ),
             table_of(
-                ALIGNMENTS.schema,
+                GEOMETRIES.schema,
                 image_a=image_a[rows],
                 image_b=image_b[rows],
                 distance=distances,
@@ -89,23 +97,27 @@ class Verifier(NamedTuple):
             ).filter(~np.isnan(distances)),
         )
 
-    def _best(self, a: Layout, b: Layout, *pictures: Callable[[], np.ndarray]) -> _Attempt:
-        """A refused alignment may hide a true one, as a shared watermark does, so a second is sought beside it."""
+    def _best(self, a: NormalisedFeatures, b: NormalisedFeatures, *pictures: Callable[[], np.ndarray]) -> _Attempt:
+        """A refused geometry may hide a true one, as a shared watermark does, so a second is sought beside it."""
         first = self._attempt(a, b, pictures, WEAKEST_EVIDENCE)
         if first.reason is None:
             return first
-        second = self._attempt(*beside(first.alignment, a, b), pictures, _SECOND_EVIDENCE)
+        second = self._attempt(*beside(first.geometry, a, b), pictures, _SECOND_EVIDENCE)
         return first if second.match is None else second
 
     def _attempt(
-        self, a: Layout, b: Layout, pictures: Sequence[Callable[[], np.ndarray]], least_evidence: float
+        self,
+        a: NormalisedFeatures,
+        b: NormalisedFeatures,
+        pictures: Sequence[Callable[[], np.ndarray]],
+        least_evidence: float,
     ) -> _Attempt:
-        alignment = align(a, b)
-        if alignment.inliers.shape[1] < WEAKEST_INLIERS or alignment.evidence < least_evidence:
-            return _Attempt(alignment, None, None)
-        match = Match(*alignment.in_pixels(a, b), a.size, b.size, *pictures)
+        geometry = verify_spatially(a, b, WEAKEST_INLIERS)
+        if geometry.inliers.shape[1] < WEAKEST_INLIERS or geometry.evidence < least_evidence:
+            return _Attempt(geometry, None, None)
+        match = Match(*geometry.in_pixels(a, b), a.size, b.size, *pictures)
         reason = self._refusal(match)
-        return _Attempt(alignment, None if reason else match, reason)
+        return _Attempt(geometry, None if reason else match, reason)
 
     def _refusal(self, match: Match) -> str | None:
         for edge_filter in self.filters:

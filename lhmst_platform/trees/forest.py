@@ -5,8 +5,9 @@ import pyarrow as pa
 
 from lhmst_platform.execution.run import Run
 from lhmst_platform.graph.changes import Changes, SeenEdges, changes_since, seen_edges
+from lhmst_platform.graph.components import component_leaders
 from lhmst_platform.graph.growth import Grower
-from lhmst_platform.graph.kruskal import component_leaders, minimum_forest, updated_forest
+from lhmst_platform.graph.kruskal import minimum_forest, updated_forest
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.matching.stored_graph import load_graph
 from lhmst_platform.storage.arrays import column, table_of
@@ -46,9 +47,9 @@ def write_forest(run: Run, growth_key: str, key: str) -> None:
 
 def _in_touched_trees(graph: MatchingGraph, changes: Changes) -> np.ndarray:
     """bool [n]: the node's tree has lost an edge, or has a new edge at one of its nodes."""
-    leaders = component_leaders(graph, changes.surviving)
+    leaders = component_leaders(len(graph.image_ids), graph.a[changes.surviving], graph.b[changes.surviving])
     touched = np.zeros(len(leaders), bool)
-    for nodes in (changes.bereft, graph.a[changes.is_new], graph.b[changes.is_new]):
+    for nodes in (changes.lost_ends, graph.a[changes.is_new], graph.b[changes.is_new]):
         touched[leaders[nodes]] = True
     return touched[leaders]
 

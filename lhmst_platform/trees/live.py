@@ -34,13 +34,13 @@ class Growth(NamedTuple):
 
 def grow_from(run: Run, image_id: int) -> Growth:
     """Retrieve and verify for an image only when it joins a tree."""
-    from lhmst_platform.matching.live import LiveMatcher
+    from lhmst_platform.matching.on_demand import OnDemandMatcher
 
     images, settings = run.store.read(IMAGES), run.settings.trees
     if image_id not in column(images, "image_id"):
         raise InputError(f"The image {format_id(image_id)} is not in the collection, or could not be decoded.")
     verified_before = run.counters["pairs_verified"]
-    explorer = Explorer(images, LiveMatcher(run).edges_of, run.plugins.strategy(settings.strategy), settings)
+    explorer = Explorer(images, OnDemandMatcher(run).edges_of, run.plugins.strategy(settings.strategy), settings)
     path, iconoid = shift_path(image_id, explorer.medoid_of)
     retrievals, verifications = int(explorer.retrieved.sum()), run.counters["pairs_verified"] - verified_before
     return Growth(

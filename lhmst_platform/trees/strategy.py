@@ -1,20 +1,12 @@
 """What a spanning-tree strategy declares. The one compiled growth loop does the rest."""
 
-from enum import IntEnum
 from typing import ClassVar
 
 import numpy as np
 
+from lhmst_platform.graph.strategy import Priority
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.plugins.base import Plugin
-
-
-class Priority(IntEnum):
-    """What orders the edges that wait to join a tree. The lowest goes first."""
-
-    EDGE_COST = 0  # the edge's own cost, as in Prim's algorithm
-    PATH_COST = 1  # the sum of the costs from the root through the edge, as in Dijkstra's
-    PATH_OVERLAP = 2  # the overlap distance to the root; the images so reached are then spanned again by edge cost
 
 
 class TreeStrategy(Plugin):

@@ -7,10 +7,10 @@ from llvmlite import ir
 from numba import types
 
 from lhmst_platform.numerics.kernels import intrinsic, kernel
+from lhmst_platform.vision.features import DESCRIPTOR_BYTES, DIMENSIONS, TOP_LEVEL
 
-_BYTES = 32  # of a stored descriptor, with two coordinates in each
 _ROWS, _COLUMNS = 4, 32  # the block of products that fits the vector registers
-_FAR = 15 * 15 * 2 * _BYTES  # no squared distance is larger
+_FAR = TOP_LEVEL**2 * DIMENSIONS  # no squared distance is larger
 
 
 class Correspondences(NamedTuple):
@@ -31,8 +31,8 @@ def correspond(a: np.ndarray, kinds_a: np.ndarray, b: np.ndarray, kinds_b: np.nd
         kinds_a,
         b.reshape(-1),
         kinds_b,
-        np.zeros(_ROWS * _BYTES, np.uint32),
-        np.empty((len(b) + _COLUMNS) * _BYTES, np.uint16),
+        np.zeros(_ROWS * DESCRIPTOR_BYTES, np.uint32),
+        np.empty((len(b) + _COLUMNS) * DESCRIPTOR_BYTES, np.uint16),
         np.empty((_ROWS + 1, len(b) + _COLUMNS), np.int16),
         found,
         nearest_of_a,
@@ -76,11 +76,11 @@ def _dot_block(typing_context: Any, rows: Any, tiles: Any, out: Any, first: Any)
         def vector_at(array: Any, base: ir.Value, offset: int) -> ir.Value:
             return builder.bitcast(builder.gep(array.data, [builder.add(base, index(offset))]), lanes.as_pointer())
 
-        tile = builder.mul(first, index(_BYTES))
+        tile = builder.mul(first, index(DESCRIPTOR_BYTES))
         sums = {(row, column): lanes(None) for row in range(_ROWS) for column in range(0, _COLUMNS, width)}
-        for byte in range(_BYTES):
+        for byte in range(DESCRIPTOR_BYTES):
             for row, column in sums:
-                word = builder.load(builder.gep(rows.data, [index(row * _BYTES + byte)]))
+                word = builder.load(builder.gep(rows.data, [index(row * DESCRIPTOR_BYTES + byte)]))
                 alone = builder.insert_element(words(None), word, index(0))
                 repeated = builder.bitcast(builder.shuffle_vector(alone, alone, words(None)), lanes)
                 columns = builder.load(vector_at(tiles, tile, byte * _COLUMNS + column), align=2, typ=lanes)
@@ -110,25 +110,25 @@ def _nearest(
         nearest, best, second = found[0, start:], found[1, start:], found[2, start:]
         for column in range(count):
             source, tile = (
-                b[(start + column) * _BYTES :],
-                tiles[column // _COLUMNS * _COLUMNS * _BYTES + column % _COLUMNS :],
+                b[(start + column) * DESCRIPTOR_BYTES :],
+                tiles[column // _COLUMNS * _COLUMNS * DESCRIPTOR_BYTES + column % _COLUMNS :],
             )
             norm = 0
-            for byte in range(_BYTES):
-                low, high = source[byte] & 15, source[byte] >> 4
+            for byte in range(DESCRIPTOR_BYTES):
+                low, high = source[byte] & TOP_LEVEL, source[byte] >> 4
                 tile[byte * _COLUMNS] = low | high << 8
                 norm += low * low + high * high
             norms[column] = norm
         for first in range(kinds_a[kind], kinds_a[kind + 1], _ROWS):
-            block, source = min(_ROWS, kinds_a[kind + 1] - first), a[first * _BYTES :]
-            for byte in range(block * _BYTES):
-                rows[byte] = (source[byte] & 15 | source[byte] >> 4 << 8) * 0x10001
+            block, source = min(_ROWS, kinds_a[kind + 1] - first), a[first * DESCRIPTOR_BYTES :]
+            for byte in range(block * DESCRIPTOR_BYTES):
+                rows[byte] = (source[byte] & TOP_LEVEL | source[byte] >> 4 << 8) * 0x10001
             for column in range(0, count, _COLUMNS):
                 _dot_block(rows, tiles, dots, column)
             for row in range(block):
-                norm, own, products = 0, source[row * _BYTES :], dots[row]
-                for byte in range(_BYTES):
-                    norm += (own[byte] & 15) ** 2 + (own[byte] >> 4) ** 2
+                norm, own, products = 0, source[row * DESCRIPTOR_BYTES :], dots[row]
+                for byte in range(DESCRIPTOR_BYTES):
+                    norm += (own[byte] & TOP_LEVEL) ** 2 + (own[byte] >> 4) ** 2
                 least = np.int16(_FAR - 1)
                 for column in range(count):
                     distance = np.int16(norm + norms[column] - 2 * products[column])

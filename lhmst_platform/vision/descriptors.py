@@ -1,4 +1,7 @@
-"""What the surroundings of a keypoint look like: their main direction, and their RootSIFT descriptor."""
+"""A keypoint's dominant orientation and SIFT descriptor (Lowe, IJCV 2004).
+
+Descriptors are in the form of RootSIFT (Arandjelović and Zisserman, CVPR 2012).
+"""
 
 from collections.abc import Iterator
 
@@ -10,23 +13,28 @@ from lhmst_platform.numerics.kernels import kernel
 from lhmst_platform.vision.keypoints import ScaleSpace
 
 _BLOCK = 120  # keypoints at a time, so that their patches stay in the processor's cache
-
 _CELLS, _DIRECTIONS = 4, 8
-_SAMPLES = 24  # gradients along a side of the descriptor's patch
-_CELL_WIDTH = 2.7  # in keypoint sigmas
-# SIFT takes gradients at the keypoint's own blur. Much sharper ones tell keypoints apart far better.
-_DESCRIPTOR_BLUR = 0.25
-_CLIP = 0.13
+
+_SAMPLES = 24  # gradients along a side of the patch: fewer alias, and the time grows with their square
+_CELL_WIDTH = 2.7  # in keypoint sigmas: a wider patch is more distinctive, and suffers more from a change of view
+_DESCRIPTOR_BLUR = 0.25  # in keypoint sigmas. SIFT takes 1, but sharper gradients tell keypoints apart far better.
+_WINDOW_SIGMA = 2  # in cells: a narrower window bears a change of view better, and sees less
+_CLIP = 0.13  # of the length: a lower cap bears a change of light better, and loses the strong edges
 
 _ANGLE_BINS = 36
-_ANGLE_SAMPLES = 11
+_ANGLE_SAMPLES = 11  # along a side of the patch that gives the orientation
+_ANGLE_SPACING = 0.75  # between them, in keypoint sigmas: a wider patch is steadier, and less local
+_ANGLE_WINDOW_SIGMA = 2.7  # in samples
+_ANGLE_SMOOTHING = 1.5  # in bins: more merges neighbouring peaks, and less lets noise choose
 
 
 def _cell_weights() -> np.ndarray:
     """[cell, sample]: linear interpolation between the cells, under a Gaussian window."""
     position = ((np.arange(_SAMPLES) + 0.5) / _SAMPLES - 0.5) * (_CELLS + 0.5)
     centres = np.arange(_CELLS)[:, None] - (_CELLS - 1) / 2
-    return (np.maximum(0, 1 - abs(position - centres)) * np.exp(-(position**2) / 8)).astype(np.float32)
+    return (np.maximum(0, 1 - abs(position - centres)) * np.exp(-(position**2) / (2 * _WINDOW_SIGMA**2))).astype(
+        np.float32
+    )
 
 
 def _wedges() -> np.ndarray:
@@ -42,26 +50,26 @@ def _wedges() -> np.ndarray:
 _CELL_WEIGHTS, _WEDGES = _cell_weights(), _wedges()
 
 
-def main_directions(space: ScaleSpace, keypoints: np.ndarray) -> np.ndarray:
+def dominant_orientations(space: ScaleSpace, keypoints: np.ndarray) -> np.ndarray:
     """The strongest gradient direction, in radians, around each row (x, y, sigma, 0) of `keypoints`."""
     count = len(keypoints)
     if not count:
         return np.empty(0, np.float32)
-    (patches,) = _patches(space, keypoints, _ANGLE_SAMPLES + 2, spacing=0.75, blur=1.0, block=count)
+    (patches,) = _patches(space, keypoints, _ANGLE_SAMPLES + 2, spacing=_ANGLE_SPACING, blur=1.0, block=count)
     across, down = patches[1:-1, 2:] - patches[1:-1, :-2], patches[2:, 1:-1] - patches[:-2, 1:-1]
     strength, angle = cv2.cartToPolar(across.reshape(-1, count), down.reshape(-1, count))
-    window = cv2.getGaussianKernel(_ANGLE_SAMPLES, 2.7)
+    window = cv2.getGaussianKernel(_ANGLE_SAMPLES, _ANGLE_WINDOW_SIGMA)
     bins = np.rint(angle * (_ANGLE_BINS / (2 * np.pi))).astype(np.intp) % _ANGLE_BINS + _ANGLE_BINS * np.arange(count)
-    votes = np.bincount(bins.ravel(), (strength * (window * window.T).reshape(-1, 1)).ravel(), _ANGLE_BINS * count)
+    histograms = np.bincount(bins.ravel(), (strength * (window * window.T).reshape(-1, 1)).ravel(), _ANGLE_BINS * count)
     apart = (np.arange(_ANGLE_BINS)[:, None] - np.arange(_ANGLE_BINS) + _ANGLE_BINS / 2) % _ANGLE_BINS - _ANGLE_BINS / 2
-    votes = votes.reshape(count, _ANGLE_BINS) @ np.exp(-(apart**2) / 4.5)
-    best = votes.argmax(axis=1)
-    left, peak, right = (votes[np.arange(count), (best + side) % _ANGLE_BINS] for side in (-1, 0, 1))
+    histograms = histograms.reshape(count, _ANGLE_BINS) @ np.exp(-(apart**2) / (2 * _ANGLE_SMOOTHING**2))
+    best = histograms.argmax(axis=1)
+    left, peak, right = (histograms[np.arange(count), (best + side) % _ANGLE_BINS] for side in (-1, 0, 1))
     return ((best + (left - right) / (2 * (left + right - 2 * peak) - 1e-9)) * (2 * np.pi / _ANGLE_BINS)).astype("f4")
 
 
 def describe(space: ScaleSpace, keypoints: np.ndarray) -> np.ndarray:
-    """float32 [n, 128] RootSIFT descriptors for the rows (x, y, sigma, angle) of `keypoints`."""
+    """float32 [n, SIFT_DIMENSIONS] RootSIFT descriptors for the rows (x, y, sigma, angle) of `keypoints`."""
     histograms = np.empty((len(keypoints), _CELLS * _CELLS * _DIRECTIONS), np.float32)
     spacing = _CELL_WIDTH * (_CELLS + 0.5) / _SAMPLES
     blocks = _patches(space, keypoints, _SAMPLES + 2, spacing, _DESCRIPTOR_BLUR, _BLOCK)

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from lhmst_platform.numerics.kernels import kernel
-from lhmst_platform.vision.homography import A_X, A_Y, B_X, B_Y, DISTINCTNESS
+from lhmst_platform.vision.homography import A_X, A_Y, B_X, B_Y, MARGIN
 
 _PLACES = 100  # a side of the grid within whose cells keypoints count as one position
 _WITNESSES = 128  # the best inliers, which alone are weighed
-_CROWD_RADIUS = 0.03
+_CROWD_RADIUS = 0.03  # a wider one discounts a shared letter more, and small objects too
+_CROWD_POWER = 0.6  # at 1, a crowd would count as one inlier
 _FULL_SHARE = 0.05  # of the features around the inliers that must be inliers, for the evidence to count in full
 _SPARSE_EVIDENCE = 2.0  # what sparse inliers are still worth: a hint, but no edge
 
@@ -21,13 +22,13 @@ def distinct_inliers(matches: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 
 def weigh(inliers: np.ndarray, features_a: np.ndarray, features_b: np.ndarray) -> float:
-    """The inliers' summed distinctness, which is near 0 on a repeated texture.
+    """The inliers' summed margins in Lowe's ratio test, which are near 0 on a repeated texture.
 
     Crowded inliers count for less, since one shared letter gives a dozen. So do a few inliers among many features that
     found no match, as between two facades in one style. The first two rows of each array of features are x and y.
     """
-    sum_a, around_a = _weigh_in_image(inliers[A_X], inliers[A_Y], inliers[DISTINCTNESS], features_a[0], features_a[1])
-    sum_b, around_b = _weigh_in_image(inliers[B_X], inliers[B_Y], inliers[DISTINCTNESS], features_b[0], features_b[1])
+    sum_a, around_a = _weigh_in_image(inliers[A_X], inliers[A_Y], inliers[MARGIN], features_a[0], features_a[1])
+    sum_b, around_b = _weigh_in_image(inliers[B_X], inliers[B_Y], inliers[MARGIN], features_b[0], features_b[1])
     discount = min(1, inliers.shape[1] / (min(around_a, around_b) + 10) / _FULL_SHARE)
     return max(discount * min(sum_a, sum_b), min(sum_a, sum_b, _SPARSE_EVIDENCE))
 
@@ -49,7 +50,7 @@ def _pick_distinct(matches: np.ndarray, errors: np.ndarray, places: np.ndarray, 
 
 @kernel
 def _weigh_in_image(
-    x: np.ndarray, y: np.ndarray, distinctness: np.ndarray, all_x: np.ndarray, all_y: np.ndarray
+    x: np.ndarray, y: np.ndarray, margins: np.ndarray, all_x: np.ndarray, all_y: np.ndarray
 ) -> tuple[float, int]:
     """The sum after crowding, and the number of features within two deviations of the inliers' centre."""
     total = mean_x = mean_y = xx = xy = yy = 0.0
@@ -63,7 +64,7 @@ def _weigh_in_image(
                 apart = ((x[other] - u) * (x[other] - u) + (y[other] - v) * (y[other] - v)) / _CROWD_RADIUS**2
                 if apart < 6:
                     crowd += math.exp(-apart)
-            total += distinctness[inlier] * crowd**-0.6
+            total += margins[inlier] * crowd**-_CROWD_POWER
     xx, xy, yy = xx - mean_x * mean_x, xy - mean_x * mean_y, yy - mean_y * mean_y
     around = 0
     for feature in range(len(all_x)):

@@ -1,7 +1,8 @@
 """The homography that explains the most tentative matches. Nothing here is random.
 
 One match fixes a similarity, since its two keypoints have a size and an angle. The best-supported similarities are
-each refined into a homography, by fitting again and again to ever closer matches.
+each refined into a homography by iteratively reweighted least squares on ever closer matches, as in the local
+optimisation of LO-RANSAC (Chum, Matas and Kittler, 2003).
 """
 
 import numpy as np
@@ -10,15 +11,20 @@ from lhmst_platform.numerics.kernels import kernel, subkernel
 
 # The rows of the matrix of matches. Positions are from the image's centre, in units of the square root of its area.
 # A match's own similarity multiplies a's positions by the complex number REAL + i IMAGINARY.
-# Its DISTINCTNESS is how much nearer its descriptor is than the runner-up, from 0 to 1.
-A_X, A_Y, B_X, B_Y, REAL, IMAGINARY, DISTINCTNESS = range(7)
+# Its MARGIN is 1 minus Lowe's ratio, of the squared distances to its nearest descriptor and to the runner-up.
+A_X, A_Y, B_X, B_Y, REAL, IMAGINARY, MARGIN = range(7)
 
-_TOLERANCE = 0.012
-_SEEDS = 120
-_REFINED = 6
+_TOLERANCE = 0.012  # of an inlier's position: a wider one bears depth and distortion, and admits chance matches
+_SEEDS = 120  # similarities that are scored: more find fainter matches, and the time grows with them
+_REFINED = 6  # of those: the same trade
 # How much error is allowed for each unit of distance from the seed, at each fit. A similarity holds only nearby.
 _SLACK = np.array([0.2, 0.12, 0.06, 0.03, 0.0, 0.0])
-_SHAPE_TOLERANCE = 0.45  # on a match's own zoom and rotation, as a share of the zoom that the model has there
+# On a match's own zoom and rotation, as a share of the model's zoom there: a wider one bears steeper views.
+_SHAPE_TOLERANCE = 0.45
+_MARGIN_WEIGHT = 4  # a match weighs 1 plus this times its margin: more trusts unique features over repeated ones
+_ERROR_WEIGHT = (
+    8  # in a fit, that is divided by 1 plus this times its error: more resists outliers, and converges later
+)
 # Pulls the skew and the perspective towards the seed's similarity, so that any number of matches gives a model.
 _PRIOR = np.array([1e-3, 1e-3, 1e-6, 1e-3, 1e-3, 1e-6, 1e-3, 1e-3])
 # The normal equations are 3 × 3 blocks, each the moments of a's positions under one of four factors, or zero (-1).
@@ -60,7 +66,7 @@ def _measure(matches: np.ndarray, count: int, model: np.ndarray, seed: int, slac
     total = 0
     for match in range(count):
         # Whole numbers, because only their sum may be vectorised.
-        total += (16 + np.int32(matches[DISTINCTNESS, match] * np.float32(64))) * (errors[match] < one)
+        total += (16 + np.int32(matches[MARGIN, match] * np.float32(16 * _MARGIN_WEIGHT))) * (errors[match] < one)
     return total / 16
 
 
@@ -75,7 +81,7 @@ def _refit(
         if errors[match] < 1:
             x, y = np.float64(matches[A_X, match]), np.float64(matches[A_Y, match])
             u, v = np.float64(matches[B_X, match]), np.float64(matches[B_Y, match])
-            weight = (1 + 4 * matches[DISTINCTNESS, match]) / (1 + 8 * errors[match])
+            weight = (1 + _MARGIN_WEIGHT * matches[MARGIN, match]) / (1 + _ERROR_WEIGHT * errors[match])
             factors = weight, -weight * u, -weight * v, weight * (u * u + v * v)
             products = x * x, x * y, x, x * y, y * y, y, x, y, 1.0
             for product in range(9):

@@ -1,4 +1,4 @@
-"""Keypoints: the extrema of the Hessian's determinant over position and scale."""
+"""Keypoints: the extrema of the Hessian's determinant over position and scale (Lindeberg, IJCV 1998)."""
 
 import threading
 from typing import NamedTuple
@@ -10,14 +10,17 @@ from lhmst_platform.numerics.kernels import kernel
 
 SADDLE, BRIGHT_BLOB, DARK_BLOB = range(3)
 
-_STEPS = 3  # scales an octave
-_SIGMAS = 1.6 * 2 ** (np.arange(_STEPS + 2) / _STEPS)
+_STEPS = 3  # scales an octave: more find more keypoints, at the cost of a blur each
+_FIRST_SIGMA = 1.6  # the finest scale: a finer one finds more keypoints, which repeat less
+_CAMERA_SIGMA = 0.6  # the blur that a picture is taken to have already
+_LEAST_RESPONSE = np.float32(10)  # a blob about 13 grey levels deep: less admits noise, and more loses faint texture
+_MOST_ELONGATION = 10  # of a peak: a longer one lies on a line, along which it could slide
+_SMALLEST_SIDE = 32  # of an octave that is halved again
+_BORDER = 3  # pixels, where the blur is made up
+
+_SIGMAS = _FIRST_SIGMA * 2 ** (np.arange(_STEPS + 2) / _STEPS)
 _NORMS = (_SIGMAS**4).astype(np.float32)
 _AROUND = np.moveaxis(np.indices((3, 3, 3)) - 1, 0, -1)
-_CAMERA_SIGMA = 0.6
-_LEAST_RESPONSE = np.float32(10)  # a blob that is about 13 grey levels deep
-_SMALLEST_SIDE = 32
-_BORDER = 3
 
 _workspace = threading.local()
 
@@ -104,8 +107,7 @@ def _refined(
     shape = np.where(centre < 0, SADDLE, np.where(is_dark, DARK_BLOB, BRIGHT_BLOB))
     blobs = np.array([x, y, _SIGMAS[0] * 2 ** (scale / _STEPS), abs(centre), shape])
     blobs[:3] *= 1 << octave
-    # A peak ten times as long as it is wide lies on a line, along which it could slide.
-    is_round = 12.1 * determinant > (xx + yy) ** 2
+    is_round = (_MOST_ELONGATION + 1) ** 2 / _MOST_ELONGATION * determinant > (xx + yy) ** 2
     return Blobs(*blobs[:, is_round & np.isfinite(scale)].astype(np.float32))
 
 

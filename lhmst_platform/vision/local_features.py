@@ -5,50 +5,69 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lhmst_platform.vision.descriptors import describe, main_directions
+from lhmst_platform.vision.decoder_protocol import Decoded
+from lhmst_platform.vision.descriptors import describe, dominant_orientations
+from lhmst_platform.vision.features import SHAPES, Features
 from lhmst_platform.vision.keypoints import detect
+from lhmst_platform.vision.vocabulary import Vocabulary
 
-WORKING_AREA = 400_000  # pixels; a smaller picture is enlarged towards it, at most twofold
-_TURNED_SHARE = 2 / 9
-_SHAPES = 3
-KINDS = 2 * _SHAPES  # only features of one kind can match: three shapes, each upright or turned
-
-# Lifts the shadows, so that keypoints do not all go to the sunlit parts.
+WORKING_AREA = 400_000  # pixels: more find finer detail, and the time grows with them
+_MOST_ZOOM = 2.0  # a small picture is enlarged at most this much, as more only adds blur
+_ORIENTED_SHARE = 2 / 9  # of the features: more match rotated views better, and upright ones worse
+_SCALE_PREFERENCE = 1.2  # the power of the scale in a keypoint's rank: large ones survive a change of distance
+# Lifts the shadows, so that keypoints do not all go to the sunlit parts. The offset keeps the darkest noise down.
 _TONES = 20 * np.sqrt(np.arange(256, dtype=np.float32) + 8)
 
 
 class LocalFeatures(NamedTuple):
     keypoints: np.ndarray  # float32 [n, 4]: x, y and diameter in the picture's pixels, and the angle in radians
-    descriptors: np.ndarray  # float32 [n, 128], of unit length
+    descriptors: np.ndarray  # float32 [n, SIFT_DIMENSIONS], of unit length
     kinds: np.ndarray  # int32 [n], below KINDS
+
+
+def extract_features(image: Decoded, vocabulary: Vocabulary, max_features: int) -> Features:
+    """One image's features as they are stored, in the pixels of its full size."""
+    keypoints, descriptors, kinds = root_sift(image.pixels, max_features, image.visible)
+    words, stored = vocabulary.encode(descriptors, kinds)
+    order = np.argsort(words, kind="stable")
+    x, y, size, angle = keypoints[order].T
+    zoom_y, zoom_x = image.height / image.pixels.shape[0], image.width / image.pixels.shape[1]
+    return Features(
+        offsets=np.array([0, len(order)]),
+        x=(x + 0.5) * zoom_x - 0.5,
+        y=(y + 0.5) * zoom_y - 0.5,
+        size=(size * zoom_x).astype(np.float16),
+        angle=angle.astype(np.float16),
+        word=words[order],
+        descriptor=stored[order],
+    )
 
 
 def root_sift(grey: np.ndarray, max_features: int, visible: np.ndarray | None = None) -> LocalFeatures:
     """Most features are described upright, which is far more telling when both photos are, as most are.
 
-    The strongest are described once more, turned to their main direction, so that a rotated view matches too.
+    The strongest are described once more, at their dominant orientation, so that a rotated view matches too.
     Coordinates put the centre of the first pixel at 0.
     """
     rows, columns = grey.shape
-    zoom = min(2.0, (WORKING_AREA / grey.size) ** 0.5)
+    zoom = min(_MOST_ZOOM, (WORKING_AREA / grey.size) ** 0.5)
     size = max(1, round(columns * zoom)), max(1, round(rows * zoom))
     space, blobs = detect(cv2.resize(cv2.LUT(grey, _TONES), size, interpolation=cv2.INTER_CUBIC))
     x, y = (blobs.x + 0.5) * (columns / size[0]) - 0.5, (blobs.y + 0.5) * (rows / size[1]) - 0.5
 
-    # Large keypoints are favoured, since they survive a change of distance.
-    ranked = np.argsort(-blobs.response * blobs.sigma**1.2, kind="stable")
+    ranked = np.argsort(-blobs.response * blobs.sigma**_SCALE_PREFERENCE, kind="stable")
     if visible is not None:
         at = np.rint([y[ranked], x[ranked]]).astype(np.intp).clip(0, [[rows - 1], [columns - 1]])
         ranked = ranked[visible[at[0], at[1]]]
-    turned = ranked[: round(max_features * _TURNED_SHARE)]
-    upright = ranked[: max_features - len(turned)]
-    chosen = np.concatenate([upright, turned])
+    oriented = ranked[: round(max_features * _ORIENTED_SHARE)]
+    upright = ranked[: max_features - len(oriented)]
+    chosen = np.concatenate([upright, oriented])
     keypoints = np.stack([blobs.x, blobs.y, blobs.sigma, np.zeros_like(blobs.x)], axis=1)[chosen]
-    keypoints[len(upright) :, 3] = main_directions(space, keypoints[len(upright) :])
+    keypoints[len(upright) :, 3] = dominant_orientations(space, keypoints[len(upright) :])
     descriptors = describe(space, keypoints)
 
     kinds = blobs.shape[chosen].astype(np.int32)
-    kinds[len(upright) :] += _SHAPES
+    kinds[len(upright) :] += SHAPES
     keypoints[:, 0], keypoints[:, 1] = x[chosen], y[chosen]
     keypoints[:, 2] *= 2 / zoom
     return LocalFeatures(keypoints, descriptors, kinds)

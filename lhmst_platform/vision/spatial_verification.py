@@ -1,4 +1,4 @@
-"""Aligning two images: from their features to a homography and the matches that agree with it."""
+"""Spatial verification (Philbin et al., CVPR 2007): from two images' features to a homography and its inliers."""
 
 from typing import NamedTuple
 
@@ -6,26 +6,25 @@ import numpy as np
 
 from lhmst_platform.numerics.arrays import among
 from lhmst_platform.numerics.kernels import kernel
-from lhmst_platform.settings.schema import WEAKEST_INLIERS
 from lhmst_platform.vision.correspondences import correspond
 from lhmst_platform.vision.evidence import distinct_inliers, weigh
-from lhmst_platform.vision.features import Features
-from lhmst_platform.vision.homography import A_X, A_Y, B_X, B_Y, DISTINCTNESS, IMAGINARY, REAL, fit_homography
-from lhmst_platform.vision.local_features import KINDS
+from lhmst_platform.vision.features import KINDS, Features
+from lhmst_platform.vision.homography import A_X, A_Y, B_X, B_Y, IMAGINARY, MARGIN, REAL, fit_homography
 from lhmst_platform.vision.margins import is_interior
 from lhmst_platform.vision.vocabulary import Vocabulary
 
-_FEWEST_MATCHES = 4
-_FARTHEST = 620  # squared; unrelated descriptors lie about 1,150 apart
-_GRADES = 256  # of distinctness, by which matches are sorted
+_FEWEST_MATCHES = 4  # as a homography needs
+# The squared distance of a tentative match. Unrelated descriptors lie about 1,150 apart: more admits more of those.
+_FARTHEST = 620
+_GRADES = 256  # of Lowe's ratio, by which matches are sorted
 
 _CELL = 0.02  # of the root of the area: an inlier clears the 3 × 3 such cells around it
 _CELL_STRIDES = np.array([1, 1 << 32])
 _CELLS_AROUND = _CELL_STRIDES @ (np.indices((3, 3)).reshape(2, -1) - 1)
 
 
-class Layout(NamedTuple):
-    """An image's features, in the form that `align` needs."""
+class NormalisedFeatures(NamedTuple):
+    """An image's features, with keypoints that do not depend on its size."""
 
     size: tuple[int, int]
     # float32 [4, n]: x and y from the centre, and size and angle as a complex number, in roots of the image's area.
@@ -34,12 +33,12 @@ class Layout(NamedTuple):
     kind_starts: np.ndarray
 
 
-class Alignment(NamedTuple):
-    model: np.ndarray  # the homography from a to b, between the coordinates of their layouts
+class TwoViewGeometry(NamedTuple):
+    model: np.ndarray  # the homography from a to b, between normalised coordinates
     inliers: np.ndarray  # columns of matches, no two at one position in either image
     evidence: float
 
-    def in_pixels(self, a: Layout, b: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def in_pixels(self, a: NormalisedFeatures, b: NormalisedFeatures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The homography, and the inliers' points [n, 2] in a and in b."""
         from_a, from_b = _to_pixels(*a.size), _to_pixels(*b.size)
         homography = from_b @ self.model @ np.linalg.inv(from_a)
@@ -48,46 +47,49 @@ class Alignment(NamedTuple):
         return homography / abs(homography[2, 2]), points_a, points_b
 
 
-_NO_ALIGNMENT = Alignment(np.eye(3), np.empty((DISTINCTNESS + 1, 0), np.float32), 0.0)
+_NO_GEOMETRY = TwoViewGeometry(np.eye(3), np.empty((MARGIN + 1, 0), np.float32), 0.0)
 
 
-def lay_out(features: Features, width: int, height: int, vocabulary: Vocabulary) -> Layout:
+def normalise(features: Features, width: int, height: int, vocabulary: Vocabulary) -> NormalisedFeatures:
     size, angle = features.size.astype(np.float32), features.angle.astype(np.float32)
     keypoints = np.array([features.x - width / 2, features.y - height / 2, size * np.cos(angle), size * np.sin(angle)])
     starts = np.searchsorted(vocabulary.kinds(features.word), np.arange(KINDS + 1))
-    return Layout((width, height), keypoints / (width * height) ** 0.5, features.descriptor, starts)
+    return NormalisedFeatures((width, height), keypoints / (width * height) ** 0.5, features.descriptor, starts)
 
 
-def align(a: Layout, b: Layout) -> Alignment:
+def verify_spatially(a: NormalisedFeatures, b: NormalisedFeatures, least_inliers: int) -> TwoViewGeometry:
+    """Fewer than `least_inliers` are not weighed, and have no evidence."""
     if min(len(a.descriptors), len(b.descriptors)) < _FEWEST_MATCHES:
-        return _NO_ALIGNMENT
+        return _NO_GEOMETRY
     found = correspond(a.descriptors, a.kind_starts, b.descriptors, b.kind_starts)
-    matches, ends = np.empty((DISTINCTNESS + 1, len(b.descriptors)), np.float32), np.zeros(2 * _GRADES + 1, np.intp)
+    matches, ends = np.empty((MARGIN + 1, len(b.descriptors)), np.float32), np.zeros(2 * _GRADES + 1, np.intp)
     _list_matches(*found, a.keypoints, b.keypoints, ends, matches)
     mutual, count = int(ends[_GRADES - 1]), int(ends[-1])
     if mutual < _FEWEST_MATCHES:
-        return _NO_ALIGNMENT
+        return _NO_GEOMETRY
     model, errors = fit_homography(matches, mutual, count)
     inliers = distinct_inliers(matches, errors)
-    evidence = weigh(inliers, a.keypoints, b.keypoints) if inliers.shape[1] >= WEAKEST_INLIERS else 0.0
-    return Alignment(model, inliers, evidence)
+    evidence = weigh(inliers, a.keypoints, b.keypoints) if inliers.shape[1] >= least_inliers else 0.0
+    return TwoViewGeometry(model, inliers, evidence)
 
 
-def beside(alignment: Alignment, a: Layout, b: Layout) -> tuple[Layout, Layout]:
-    """The two images without their features around the alignment's inliers, or in the margins, where the rest lies."""
-    return _without(a, alignment.inliers[A_X : A_Y + 1]), _without(b, alignment.inliers[B_X : B_Y + 1])
+def beside(
+    geometry: TwoViewGeometry, a: NormalisedFeatures, b: NormalisedFeatures
+) -> tuple[NormalisedFeatures, NormalisedFeatures]:
+    """The two images without their features around the geometry's inliers, or in the margins, where the rest lies."""
+    return _without(a, geometry.inliers[A_X : A_Y + 1]), _without(b, geometry.inliers[B_X : B_Y + 1])
 
 
-def _without(layout: Layout, points: np.ndarray) -> Layout:
+def _without(image: NormalisedFeatures, points: np.ndarray) -> NormalisedFeatures:
     def cells(places: np.ndarray) -> np.ndarray:
         return _CELL_STRIDES @ np.floor(places / _CELL).astype(np.int64)
 
     cleared = cells(points)[:, None] + _CELLS_AROUND
-    places, (width, height) = layout.keypoints[:2], layout.size
+    places, (width, height) = image.keypoints[:2], image.size
     is_inside = is_interior(places[0] * (height / width) ** 0.5, places[1] * (width / height) ** 0.5)
     kept = np.flatnonzero(is_inside & ~among(cells(places), cleared.ravel()))
-    starts = np.searchsorted(kept, layout.kind_starts)
-    return Layout(layout.size, layout.keypoints.take(kept, axis=1), layout.descriptors[kept], starts)
+    starts = np.searchsorted(kept, image.kind_starts)
+    return NormalisedFeatures(image.size, image.keypoints.take(kept, axis=1), image.descriptors[kept], starts)
 
 
 def _to_pixels(width: int, height: int) -> np.ndarray:
@@ -106,7 +108,7 @@ def _list_matches(
     ends: np.ndarray,
     matches: np.ndarray,
 ) -> None:
-    """A counting sort: the mutual matches first, and the most distinct first. `ends` gets where each grade ends."""
+    """A counting sort: the mutual matches first, and by Lowe's ratio. `ends` gets where each grade ends."""
     for placing in range(2):
         for in_b in range(len(nearest)):
             if distance[in_b] < _FARTHEST:
@@ -119,7 +121,7 @@ def _list_matches(
                     norm = a[2, in_a] * a[2, in_a] + a[3, in_a] * a[3, in_a]
                     matches[REAL, match] = (b[2, in_b] * a[2, in_a] + b[3, in_b] * a[3, in_a]) / norm
                     matches[IMAGINARY, match] = (b[3, in_b] * a[2, in_a] - b[2, in_b] * a[3, in_a]) / norm
-                    matches[DISTINCTNESS, match] = 1 - ratio
+                    matches[MARGIN, match] = 1 - ratio
                 ends[grade + 1 - placing] += 1
         if not placing:
             for grade in range(1, len(ends)):

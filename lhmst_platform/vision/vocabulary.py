@@ -1,4 +1,4 @@
-"""The vocabulary: a fixed map from a RootSIFT descriptor to a visual word and to the 32 bytes that are stored."""
+"""The vocabulary: a fixed map from a RootSIFT descriptor to a visual word and to the descriptor that is stored."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -8,26 +8,26 @@ import numpy as np
 
 from lhmst_platform.errors import InputError
 from lhmst_platform.iqmeans.grid import ProductGrid
+from lhmst_platform.vision.features import TOP_LEVEL, pack, unpack
 
-DIMENSIONS = 64
 BUILTIN = Path(__file__).with_name("vocabulary.npz")
 
 # A coordinate of a unit vector has a deviation of 1/8, and 16 even levels fit a Gaussian best a third of that apart.
 _LEVELS_A_UNIT = 24
-_MIDDLE_LEVEL = 7.5
+_MIDDLE_LEVEL = TOP_LEVEL / 2
 
 
 class Vocabulary(NamedTuple):
-    mean: np.ndarray  # float32 [128]
-    projection: np.ndarray  # float32 [128, DIMENSIONS], which leaves all the coordinates about the same variance
+    mean: np.ndarray  # float32 [SIFT_DIMENSIONS]
+    projection: np.ndarray  # float32 [SIFT_DIMENSIONS, DIMENSIONS], which evens out the coordinates' variances
     grid: ProductGrid
 
     def encode(self, descriptors: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Words, int32 [n], and descriptors of 4 bits a coordinate, uint8 [n, 32]. Each kind has a grid of words."""
+        """Words, int32 [n], and stored descriptors. Each kind has a grid of words."""
         vectors = reduce(descriptors, self.mean, self.projection)
         words = kinds * self.grid.side**2 + self.grid.cells(self.grid.project(vectors))
-        levels = np.rint(vectors * _LEVELS_A_UNIT + _MIDDLE_LEVEL).clip(0, 15).astype(np.uint8)
-        return words.astype(np.int32), levels[:, : DIMENSIONS // 2] | levels[:, DIMENSIONS // 2 :] << 4
+        levels = np.rint(vectors * _LEVELS_A_UNIT + _MIDDLE_LEVEL).clip(0, TOP_LEVEL).astype(np.uint8)
+        return words.astype(np.int32), pack(levels)
 
     def kinds(self, words: np.ndarray) -> np.ndarray:
         return words // self.grid.side**2
@@ -36,8 +36,8 @@ class Vocabulary(NamedTuple):
         """float32 [n, DIMENSIONS], of about unit length."""
         return (unpack(stored) - np.float32(_MIDDLE_LEVEL)) / _LEVELS_A_UNIT
 
-    def signatures(self, words: np.ndarray, stored: np.ndarray) -> np.ndarray:
-        """uint64 [n]: on which side of its word's centre a descriptor lies, in each coordinate."""
+    def hamming_codes(self, words: np.ndarray, stored: np.ndarray) -> np.ndarray:
+        """uint64 [n], the Hamming embedding: on which side of its word's centre a descriptor lies, by coordinate."""
         axes = np.hsplit(self.grid.projection, 2)
         first, second = (half @ half_axes.T for half, half_axes in zip(self.grid.words, axes, strict=True))
         # In eighths of a level, which fit a byte.
@@ -51,11 +51,6 @@ class Vocabulary(NamedTuple):
 def reduce(descriptors: np.ndarray, mean: np.ndarray, projection: np.ndarray) -> np.ndarray:
     vectors = (descriptors - mean) @ projection
     return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-
-
-def unpack(stored: np.ndarray) -> np.ndarray:
-    """uint8 [n, DIMENSIONS], from 0 to 15."""
-    return np.concatenate([stored & 15, stored >> 4], axis=1)
 
 
 @lru_cache(maxsize=4)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from lhmst_platform.vision.correspondences import correspond
-from lhmst_platform.vision.vocabulary import unpack
+from lhmst_platform.vision.features import unpack
 
 counts = st.lists(st.integers(0, 70), min_size=3, max_size=3).filter(sum)
 

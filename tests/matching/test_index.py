@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from lhmst_platform.features.project_vocabulary import vocabulary_of
+from lhmst_platform.matching.retrieval import open_shard
 from lhmst_platform.settings.schema import FeatureSettings
 from lhmst_platform.vision.features import Features, joined
-from lhmst_platform.vision.index import Shard, make_queries, make_shard, merge_shards
+from lhmst_platform.vision.index import make_queries, make_shard, merge_shards
 
 
 @pytest.fixture
@@ -35,10 +36,8 @@ def queries_of(pieces, vocabulary):
 
 def reference_similarity(a, b, vocabulary):
     def weighted(image):
-        bursts, signatures = Counter(image.word), vocabulary.signatures(image.word, image.descriptor)
-        return [
-            (word, int(code) >> 4, bursts[word] ** -0.75) for word, code in zip(image.word, signatures, strict=True)
-        ]
+        bursts, codes = Counter(image.word), vocabulary.hamming_codes(image.word, image.descriptor)
+        return [(word, int(code) >> 4, bursts[word] ** -0.75) for word, code in zip(image.word, codes, strict=True)]
 
     votes = sum(
         weight * other_weight * max(0, 1 - (code ^ other_code).bit_count() / 27) ** 3
@@ -65,8 +64,9 @@ def test_merging_saving_and_removing_change_no_score(images, vocabulary, tmp_pat
         make_shard(np.arange(5)[some], queries_of(images[some], vocabulary), vocabulary)
         for some in (slice(3, 5), slice(3))
     ]
-    merge_shards(shards, live=np.array([1, 2, 4])).save(tmp_path / "shard")
-    merged = Shard.open(tmp_path / "shard")
+    with (tmp_path / "shard").open("wb") as file:
+        merge_shards(shards, live=np.array([1, 2, 4])).write(file)
+    merged = open_shard(tmp_path / "shard")
     assert merged.image_ids.tolist() == [4, 1, 2]
     assert np.array_equal(merged.similarities(queries), whole[:, [4, 1, 2]])
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from lhmst_platform.graph.kruskal import component_leaders
+from lhmst_platform.graph.components import component_leaders
 from lhmst_platform.paper.city import simulate_city
 from tests.trees.reference import Reference
 
@@ -30,7 +30,7 @@ def test_edges_are_sorted_and_have_the_geometry_of_one_wall():
 @pytest.mark.slow
 def test_the_full_city_has_the_papers_size():
     graph, seeds = simulate_city()
-    sizes = np.bincount(component_leaders(graph, np.arange(len(graph.a))))
+    sizes = np.bincount(component_leaders(len(graph.image_ids), graph.a, graph.b))
     assert (len(graph.image_ids), len(set(seeds))) == (500_000, 477)
     assert 72_000 < sizes[sizes > 1].sum() <= 73_000
     assert sizes.max() > 50_000 and (sizes > 1).sum() > 20

@@ -8,7 +8,7 @@ from PIL import Image
 
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.errors import PluginError
-from lhmst_platform.features import embeddings
+from lhmst_platform.execution import checkpoints
 from lhmst_platform.features.embeddings import cosines, load_embeddings, paired_cosines, quantise, update_embeddings
 from lhmst_platform.features.stage import update_features
 from lhmst_platform.storage.tables import FILES
@@ -81,7 +81,7 @@ def test_a_new_version_embeds_again_and_none_drops_the_vectors(make_run, photos,
 
 
 def test_a_failed_run_names_the_plugin_and_the_next_resumes(make_run, photos, monkeypatch):
-    monkeypatch.setattr(embeddings, "_SAVE_EVERY", 8)
+    monkeypatch.setattr(checkpoints, "SAVE_SECONDS", 0)
     run = extracted(make_run, photos)
     run.plugins.embedder()
     sys.modules["colours"].calls_left[0] = 2

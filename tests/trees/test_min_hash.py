@@ -9,7 +9,8 @@ from PIL import Image
 
 from lhmst_platform import Project
 from lhmst_platform.demo.scenes import write_collection
-from lhmst_platform.trees import min_hash
+from lhmst_platform.graph.seeds import colliding_seeds
+from lhmst_platform.vision import min_hash
 from lhmst_platform.vision.features import Features, joined
 from tests.trees.graphs import weighted
 
@@ -51,7 +52,7 @@ def test_sketches_equal_the_definition(seed):
 def test_each_group_of_verified_collisions_gives_its_smallest_image():
     sketches = np.array([[1, 2], [3, 4], [3, 5], [6, 5], [2, 1], [7, -1], [8, -1], [9, 0], [9, 0]])
     pairs = dict.fromkeys(combinations(range(8), 2), 0.5)  # nothing verifies the collision of the last two
-    assert min_hash.colliding_seeds(weighted(9, pairs), sketches).tolist() == [1]
+    assert colliding_seeds(weighted(9, pairs), sketches).tolist() == [1]
 
 
 @pytest.mark.slow
