@@ -11,6 +11,7 @@ from lhmst_platform.execution.run import Run
 from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.graph import walks
 from lhmst_platform.graph.growth import Grower
+from lhmst_platform.graph.overlap import edge_distances
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.numerics.kernels import is_cached
 from lhmst_platform.trees.strategies import LimitedHorizonMst
@@ -34,6 +35,7 @@ def compile_trees() -> None:
     a, b, inliers = np.array([[0], [1], [_FEATURES]], np.int32)
     images = np.arange(2), np.full((2, 2), float(_SIDE))
     graph = MatchingGraph(*images, a, b, inliers, np.zeros(1), np.eye(3).reshape(1, 9), box, box, yes, yes)
+    edge_distances(graph.homography, box, box, graph.sizes[a], graph.sizes[b])
     grower = Grower(graph, LimitedHorizonMst())
     grower.medoid(grower.tree(0, 0.5), 0.5, "flat")
 

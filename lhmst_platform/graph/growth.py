@@ -4,7 +4,7 @@ import numpy as np
 
 from lhmst_platform.graph import walks
 from lhmst_platform.graph.strategy import Priority, Strategy
-from lhmst_platform.graph.walks import Adjacency, Geometry, MedoidWork, Regions, Tree
+from lhmst_platform.graph.walks import Adjacency, Geometry, MedoidWork, Tree
 from lhmst_platform.matching.graph import MatchingGraph
 
 _NO_HORIZON = np.inf
@@ -66,7 +66,7 @@ class Grower:
         if weights == "hinge":
             pull = np.rint(np.maximum(1 - tree.root_distances / radius, 0) * _HINGE_STEPS).astype(np.int64)
         scratch = [*np.empty((8, size), np.int64), np.empty(size), np.empty((size, walks.OUTLINE_COLUMNS))]
-        return walks.medoid(self._geometry, _regions(size), tree, pull, prune, MedoidWork(*scratch))
+        return walks.medoid(self._geometry, walks.empty_regions(size), tree, pull, prune, MedoidWork(*scratch))
 
     def _grow(
         self,
@@ -83,7 +83,7 @@ class Grower:
         kept = 0 if frozen is None else len(frozen.nodes)
         for values, kept_values in zip(tree, frozen or (), strict=False):
             values[:kept] = kept_values
-        regions = _regions(0 if radius == _NO_HORIZON else room)
+        regions = walks.empty_regions(0 if radius == _NO_HORIZON else room)
         queue = len(self.costs) if priority == Priority.PATH_OVERLAP else room
         size = walks.grow(
             *(self._geometry, adjacency, regions, tree, kept, roots, available, int(priority), float(radius)),
@@ -101,8 +101,3 @@ class Grower:
         nodes, ranks = (packed >> 32).astype(np.int32), packed.astype(np.int32)
         starts = np.searchsorted(packed, np.arange(len(self.graph.image_ids) + 1) << 32)
         return Adjacency(starts, (a ^ b)[ranks] ^ nodes, ranks, order.astype(np.int32), self.costs[order])
-
-
-def _regions(places: int) -> Regions:
-    rows = places + 1
-    return Regions(np.empty((rows, walks.MOST_CORNERS, 2)), np.empty(rows, np.int64), np.empty((rows, 9)))

@@ -1,7 +1,7 @@
 """The compiled walks that carry an overlap region along edges: growing a tree, and finding its medoid.
 
-A region is the convex part of an image that every edge on the path from the walk's source has matched. `growth.py`
-allocates the arrays and is the only caller.
+A region is the convex part of an image that every edge on the path from the walk's source has matched. `growth.py` and
+`overlap.py` allocate the arrays, and are the only callers.
 """
 
 from collections.abc import Callable
@@ -75,6 +75,11 @@ class MedoidWork(NamedTuple):
     is_cut: np.ndarray
     bounds: np.ndarray  # float64: on the place's sum
     outlines: np.ndarray  # float64 [places, OUTLINE_COLUMNS], in the order of `visits`
+
+
+def empty_regions(places: int) -> Regions:
+    rows = places + 1
+    return Regions(np.empty((rows, MOST_CORNERS, 2)), np.empty(rows, np.int64), np.empty((rows, 9)))
 
 
 @subkernel
@@ -229,6 +234,17 @@ def _carry(geometry: Geometry, regions: Regions, edge: int, node: int, origin: i
         source_area += last_u * v - u * last_v
         last_x, last_y, last_u, last_v = x, y, u, v
     return abs(source_area) / 2, abs(area) / (2 * sizes[node, 0] * sizes[node, 1])
+
+
+@kernel
+def edge_overlaps(geometry: Geometry, regions: Regions, overlaps: np.ndarray) -> None:
+    """The overlap of each edge's two images, which is that of a walk of one step."""
+    sizes, source, target = geometry.sizes, _wide(0), _wide(1)
+    for edge in range(len(overlaps)):
+        width, height = sizes[geometry.a[edge], 0], sizes[geometry.a[edge], 1]
+        _start(regions, source, width, height)
+        area, share = _carry(geometry, regions, edge, _wide(geometry.b[edge]), source, target)
+        overlaps[edge] = min(area / (width * height), share)
 
 
 @kernel
