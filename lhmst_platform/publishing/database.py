@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 import pyarrow as pa
@@ -11,12 +12,14 @@ import pyarrow as pa
 from lhmst_platform.clusters.lasting_ids import object_clusterer
 from lhmst_platform.collection.roots import shown_path
 from lhmst_platform.collection.stage import photo_root
-from lhmst_platform.corrections.file import Corrections
 from lhmst_platform.execution.run import Run
 from lhmst_platform.publishing.results import SQL_DIRECTORY
 from lhmst_platform.publishing.schema import create_schema
 from lhmst_platform.storage.store import Table
 from lhmst_platform.storage.tables import ID
+
+if TYPE_CHECKING:
+    from lhmst_platform.corrections.file import Corrections
 
 STORAGE_VERSION = "v1.0.0"  # older clients cannot open DuckDB 2's default
 
@@ -41,7 +44,7 @@ def building(run: Run, path: Path, tables: list[Table]) -> Iterator[duckdb.DuckD
         db.checkpoint()  # closing would do this too, but would keep quiet about a full disk
 
 
-def _rows_of(corrections: Corrections) -> pa.Table:
+def _rows_of(corrections: "Corrections") -> pa.Table:
     rows = [
         *({"kind": "name", "image_id": image, "name": name} for image, name in corrections.names.items()),
         *({"kind": "unlink", "image_id": a, "other_image_id": b} for a, b in sorted(corrections.unlinked)),
