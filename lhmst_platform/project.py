@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, TypeVar
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.collection.roots import absolute_root, is_remote
 from lhmst_platform.collection.stage import check_root, photo_root, record_batch
-from lhmst_platform.corrections import commands
 from lhmst_platform.corrections.file import CORRECTIONS_FILE, Corrections
 from lhmst_platform.errors import InputError
 from lhmst_platform.execution.environment import record_environment
@@ -38,6 +37,8 @@ from lhmst_platform.storage.store import Store
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from lhmst_platform.corrections.commands import Corrector, Recorded
+    from lhmst_platform.corrections.listing import ListedCorrection
     from lhmst_platform.exports.export import Exported, Form
     from lhmst_platform.queries.find import Finder, Found
     from lhmst_platform.queries.why import Explanation
@@ -150,6 +151,9 @@ class Project:
 
                 start_warm_up(run)
             run_stages(run)
+            if (queued := Corrections.load(self.directory)) != run.corrections:
+                run.corrections = queued
+                run_stages(run)
         contents = read_contents(run.store)
         assert contents is not None
         counters = {name: int(count) for name, count in run.counters.items() if count}
@@ -201,15 +205,42 @@ class Project:
             draw_chain(self.directory, explanation, Path(picture))
         return explanation
 
-    def name(self, target: StrPath | int, name: str) -> Corrected:
-        """Name the object with this id, name or photo. An empty name removes its names."""
-        return self._correct(lambda: commands.name_object(self.directory, str(target), name))
+    def name(self, target: StrPath | int, name: str, *, publish: bool = True) -> Corrected:
+        """Name the object with this id, name or photo, or a lone photo. An empty name removes its names."""
+        return self._correct(lambda corrector: corrector.name(str(target), name), publish)
 
-    def unlink(self, a: StrPath, b: StrPath, *, undo: bool = False) -> Corrected:
-        return self._correct(lambda: commands.unlink(self.directory, str(a), str(b), undo))
+    def merge(self, *targets: StrPath | int, overrule: bool = False, publish: bool = True) -> Corrected:
+        """These objects or photos are one object. Without `overrule`, a contradiction raises ContradictionError."""
+        return self._correct(lambda corrector: corrector.merge([*map(str, targets)], overrule), publish)
 
-    def pin(self, photo: StrPath, *, undo: bool = False) -> Corrected:
-        return self._correct(lambda: commands.pin(self.directory, str(photo), undo))
+    def detach(self, *photos: StrPath, overrule: bool = False, publish: bool = True) -> Corrected:
+        """These photos leave their object. Among themselves they may still group."""
+        return self._correct(lambda corrector: corrector.detach([*map(str, photos)], overrule), publish)
+
+    def separate(self, a: StrPath | int, b: StrPath | int, *, publish: bool = True) -> Corrected:
+        """These two objects or lone photos differ: they stay apart, and are no longer offered for merging."""
+        return self._correct(lambda corrector: corrector.separate(str(a), str(b)), publish)
+
+    def unlink(self, a: StrPath, b: StrPath, *, undo: bool = False, publish: bool = True) -> Corrected:
+        return self._correct(lambda corrector: corrector.unlink(str(a), str(b), undo), publish)
+
+    def pin(self, photo: StrPath, *, undo: bool = False, publish: bool = True) -> Corrected:
+        return self._correct(lambda corrector: corrector.pin(str(photo), undo), publish)
+
+    def undo(self, correction_id: str | None = None, *, publish: bool = True) -> Corrected:
+        """Take back a correction, by default the latest, and restore what it replaced."""
+        return self._correct(lambda corrector: corrector.undo(correction_id), publish)
+
+    def corrections(self) -> list[ListedCorrection]:
+        """All in corrections.toml, published or not."""
+        from lhmst_platform.corrections.listing import list_corrections
+
+        self._require()
+        return list_corrections(self.directory)
+
+    def apply_corrections(self) -> list[str]:
+        """Publish the corrections that were made with `publish=False`, and return the notices."""
+        return self._change(lambda run: None)[1]
 
     def export(
         self,
@@ -278,13 +309,17 @@ class Project:
         """All that are installed. Without a project, the default settings say which are selected."""
         return Plugins(self.settings()).listing()
 
-    def _correct(self, rewrite_corrections: Callable[[], str]) -> Corrected:
-        def correct(run: Run) -> str:
-            summary = rewrite_corrections()
-            run.corrections = Corrections.load(self.directory)
-            return summary
+    def _correct(self, correct: Callable[[Corrector], Recorded], publish: bool) -> Corrected:
+        """The file is written first, so that a correction is not lost while it waits for a sync."""
+        from lhmst_platform.corrections.commands import correcting
 
-        return Corrected(*self._change(correct))
+        self._require()
+        if publish and not self.wait:
+            with holding_lock(self.directory, self.wait, self.progress):
+                pass  # a refusal must come before anything is changed
+        with correcting(self.directory) as corrector:
+            summary, correction_id = correct(corrector)
+        return Corrected(summary, self.apply_corrections() if publish else [], correction_id, publish)
 
     def _change(self, change: Callable[[Run], _Result], after: str | None = None) -> tuple[_Result, list[str]]:
         """Make a change, once the stages up to `after` are current, and publish it. The photos are not scanned."""

@@ -30,6 +30,8 @@ class Status(NamedTuple):
 class Corrected(NamedTuple):
     summary: str
     notices: list[str]
+    correction_id: str | None  # what `undo` takes; None if there is nothing to take back
+    published: bool
 
 
 class Evaluation(NamedTuple):

@@ -30,11 +30,39 @@ INSERT INTO clusters SELECT clusterer, cluster_id, id(iconic_image_id), size, na
 INSERT INTO cluster_members
 SELECT clusterer, cluster_id, id(image_id), id(parent_id), joined_by, NULL FROM stored_cluster_members;
 
-INSERT INTO cluster_events BY NAME SELECT * REPLACE (id(iconic_image_id) AS iconic_image_id) FROM stored_cluster_events;
+INSERT INTO cluster_events BY NAME
+SELECT * REPLACE (id(iconic_image_id) AS iconic_image_id, coalesce(cause, if(batch IS NULL, 'correction', 'batch')) AS cause)
+FROM stored_cluster_events;
 
 INSERT INTO metrics SELECT run_id, clusterer, name, value FROM stored_run_metrics;
 
-INSERT INTO corrections SELECT kind, id(image_id), id(other_image_id), name FROM stored_corrections;
+INSERT INTO corrections
+SELECT
+    kind,
+    first(id(image_id) ORDER BY is_gone, position) FILTER (side = 0),
+    first(id(image_id) ORDER BY side, is_gone, position) FILTER (side > 0),
+    name,
+    correction_id,
+    list(id(image_id) ORDER BY position) FILTER (side = 0),
+    coalesce(list(id(image_id) ORDER BY position) FILTER (side > 0), [])
+FROM (SELECT *, image_id NOT IN (SELECT image_id FROM stored_images) AS is_gone FROM stored_applied_corrections)
+GROUP BY correction_id, kind, name ORDER BY min(position);
+
+-- What a person has kept apart is not offered again.
+DELETE FROM merge_candidates WHERE object_a = object_b OR rank IN (
+    WITH ends AS (
+        SELECT correction_id, side, coalesce(cluster_id::VARCHAR, id(image_id)) AS thing
+        FROM stored_applied_corrections LEFT JOIN (
+            SELECT image_id, cluster_id FROM stored_cluster_members JOIN stored_project ON clusterer = object_clusterer
+        ) USING (image_id)
+        WHERE kind IN ('detach', 'separate')
+        GROUP BY ALL
+    )
+    SELECT rank FROM merge_candidates
+    JOIN ends AS a ON a.thing = coalesce(object_a::VARCHAR, image_a)
+    JOIN ends AS b ON b.thing = coalesce(object_b::VARCHAR, image_b) AND b.correction_id = a.correction_id
+    WHERE (a.side = 0) != (b.side = 0)
+);
 
 INSERT INTO batches SELECT batch, recorded_at, added, changed, moved, removed FROM stored_batches;
 

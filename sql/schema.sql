@@ -90,7 +90,7 @@ CREATE TABLE cluster_members (
     cluster_id INTEGER NOT NULL,  -- As in `clusters`.
     image_id VARCHAR NOT NULL,    -- The member.
     parent_id VARCHAR,            -- Its parent in the cluster's tree; NULL for a root.
-    joined_by VARCHAR,            -- `edge`, or the kind of weaker evidence that joins it to its parent.
+    joined_by VARCHAR,            -- `edge`, `correction`, or the kind of weaker evidence that joins it to its parent.
     confidence FLOAT              -- The probability that it belongs there; NULL if the clusterer gives none.
 );
 
@@ -123,7 +123,9 @@ CREATE TABLE cluster_events (
     gained INTEGER NOT NULL,           -- Images that joined it.
     lost INTEGER NOT NULL,             -- Images that left it.
     other_cluster_id INTEGER,          -- The cluster that it split from or merged into.
-    iconic_image_id VARCHAR NOT NULL   -- Its iconic image at the time.
+    iconic_image_id VARCHAR NOT NULL,  -- Its iconic image at the time.
+    name VARCHAR,                      -- Its name at the time.
+    cause VARCHAR NOT NULL             -- `batch`, `correction` or `settings`.
 );
 
 -- The measures of each clustering, as each run left them.
@@ -136,10 +138,13 @@ CREATE TABLE metrics (
 
 -- The corrections that these results follow, even those whose images are gone.
 CREATE TABLE corrections (
-    kind VARCHAR NOT NULL,      -- `name`, `unlink` or `pin`.
-    image_id VARCHAR NOT NULL,  -- The image that it was given on; the smaller id of an unlinked pair.
-    other_image_id VARCHAR,     -- The larger id of an unlinked pair.
-    name VARCHAR                -- The name.
+    kind VARCHAR NOT NULL,               -- `name`, `merge`, `detach`, `separate`, `unlink` or `pin`.
+    image_id VARCHAR NOT NULL,           -- The first of `image_ids` that is not gone; the smaller id of an unlinked pair.
+    other_image_id VARCHAR,              -- The same for `other_image_ids`.
+    name VARCHAR,                        -- The name.
+    correction_id VARCHAR NOT NULL,      -- What `lhmst undo` takes.
+    image_ids VARCHAR[] NOT NULL,        -- The image that it was given on, and its stand-ins; or the detached images.
+    other_image_ids VARCHAR[] NOT NULL   -- The same for the other objects; or images that the detached ones left.
 );
 
 -- Each change that a sync found under the photo root.

@@ -25,7 +25,7 @@ CREATE VIEW object_members (
     object_id,  -- As in `objects`.
     image_id,   -- The member.
     parent_id,  -- Its parent in the object's tree; NULL for a root.
-    joined_by,  -- `edge`, or the kind of weaker evidence that joins it to its parent.
+    joined_by,  -- As in `cluster_members`.
     confidence  -- The probability that it belongs there.
 ) AS
 SELECT cluster_id AS object_id, image_id, parent_id, joined_by, confidence

@@ -1,12 +1,18 @@
-"""The stage that gives clusters their lasting ids, their names and pinned iconic images, and logs their events."""
+"""The stage that applies people's corrections to the clusters, gives them their lasting ids, and logs their events."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.clusters.applied import APPLIED_CORRECTIONS, read_applied, write_applied
+from lhmst_platform.clusters.corrected import CorrectedObjects
+from lhmst_platform.clusters.correction import Correction, by_id, first_present
+from lhmst_platform.clusters.stand_ins import StandIns
 from lhmst_platform.collection.batches import BATCHES
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.stage import stage
@@ -14,10 +20,7 @@ from lhmst_platform.numerics.arrays import among
 from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Table, fingerprint
-from lhmst_platform.storage.tables import ID, clustering_table
-
-if TYPE_CHECKING:
-    from lhmst_platform.clusters.succession import Event
+from lhmst_platform.storage.tables import EDGES, ID, IMAGES, clustering_table
 
 NAME_SEPARATOR = " / "
 
@@ -41,9 +44,22 @@ CLUSTER_EVENTS = Table(
             "iconic_image_id": ID,
             "batch": pa.int32(),
             "happened_at": pa.timestamp("us", "UTC"),
+            "name": pa.string(),
+            "cause": pa.string(),
         }
     ),
 )
+# The last clusters of the clusterers that are turned off, from which their ids go on when they are turned on again.
+_DORMANT_CLUSTERS = CLUSTERS._replace(name="dormant_clusters")
+_DORMANT_MEMBERS = CLUSTER_MEMBERS._replace(name="dormant_members")
+
+
+class _Identified(NamedTuple):
+    """One clusterer's rows."""
+
+    clusters: pa.Table
+    members: pa.Table
+    next_id: int
 
 
 def object_clusterer(settings: Settings) -> str:
@@ -52,99 +68,160 @@ def object_clusterer(settings: Settings) -> str:
 
 
 def _key(run: Run) -> str:
-    clusterers, corrections = sorted(set(run.settings.clusters.use)), run.corrections
-    inputs = run.store.version(BATCHES.name, *(clustering_table(name).name for name in clusterers))
-    return fingerprint(
-        clusterers, object_clusterer(run.settings), inputs, [*corrections.names.items()], corrections.pinned
-    )
+    clusterers = sorted(set(run.settings.clusters.use))
+    inputs = run.store.version(BATCHES.name, IMAGES.name, EDGES.name, *(clustering_table(c).name for c in clusterers))
+    return fingerprint(clusterers, object_clusterer(run.settings), inputs, run.corrections.entries)
 
 
-@stage(CLUSTERS, CLUSTER_MEMBERS, CLUSTER_EVENTS, key=_key)
+@stage(CLUSTERS, CLUSTER_MEMBERS, CLUSTER_EVENTS, APPLIED_CORRECTIONS, key=_key)
 def update_identities(run: Run) -> None:
-    """Give the clusters their lasting ids, names and pinned iconic images, and log what happened to each."""
-    store, clusterers, key = run.store, sorted(set(run.settings.clusters.use)), _key(run)
-    before = store.info(CLUSTERS.name)
-    next_ids = dict(before.get("next_ids", {}))
-    latest_batch = len(store.read(BATCHES))
-    cause = {"batch": latest_batch if latest_batch > before.get("batch", 0) else None, "happened_at": datetime.now(UTC)}
-    old_clusters, old_members = store.read(CLUSTERS), store.read(CLUSTER_MEMBERS)
-    clusters, members, log = [old_clusters[:0]], [old_members[:0]], []
-    # A clusterer that is no longer selected has no clustering, so its clusters vanish. Their ids stay spent.
-    for name in sorted({*clusterers, *next_ids}):
-        next_id = next_ids.get(name, 1)
-        its_clusters, its_members, events = _identify(
-            run, name, _rows_of(old_clusters, name), _rows_of(old_members, name), next_id
-        )
-        next_ids[name] = int(column(its_clusters, "cluster_id").max(initial=next_id - 1)) + 1
-        clusters.append(its_clusters)
-        members.append(its_members)
-        log += [{"clusterer": name, **event._asdict(), **cause} for event in events]
-        if name == object_clusterer(run.settings):
-            run.counters.update(f"objects_{event.event}" for event in events)
+    """Apply the corrections, give the clusters their lasting ids, and log what happened to each."""
+    store, before, objects = run.store, run.store.info(CLUSTERS.name), object_clusterer(run.settings)
+    batch, states = len(store.read(BATCHES)), _stored_states(run, before.get("next_ids", {}))
+    live = column(store.read(IMAGES, ["image_id"]), "image_id")
+    applied = read_applied(store) if APPLIED_CORRECTIONS.name in store.names() else run.corrections.entries
+    if is_new_batch := batch > before.get("batch", 0):
+        applied = _renew_stand_ins(run, applied, states.get(objects), live)
+    corrections = run.corrections.entries
 
+    # Corrections that come together with a batch take a turn of their own, so that each event has its true cause.
+    turns = [("batch", applied)] if is_new_batch else []
+    if corrections != applied or not turns:
+        turns.append(("correction" if corrections != applied else "settings", corrections))
+    versions, log = {}, []
+    for name in sorted(set(run.settings.clusters.use)):
+        versions[name] = fingerprint(store.version(clustering_table(name).name), name == objects)
+        for cause, entries in turns if name == objects else [(turns[0][0], corrections)]:
+            former = states[name]
+            events: list[dict] = []
+            if name == objects:
+                pins = [entry.sides[0][0] for entry in entries if entry.kind == "pin"]
+                states[name], events = _succeed(name, former, _corrected_rows(run, name, entries), pins)
+                run.counters.update(f"objects_{event['event']}" for event in events)
+            elif versions[name] != before.get("versions", {}).get(name):
+                states[name], events = _succeed(name, former, store.read(clustering_table(name)), [])
+            states[name] = _named(states[name], entries, live)
+            names = _names_of(former) | _names_of(states[name]) if events else {}
+            stamp = {"cause": cause, "batch": batch if cause == "batch" else None, "happened_at": datetime.now(UTC)}
+            log += [{"clusterer": name, "name": names[event["cluster_id"]], **event, **stamp} for event in events]
+
+    info = {"next_ids": {name: state.next_id for name, state in states.items()}, "batch": batch, "versions": versions}
+    selected = [state for name, state in sorted(states.items()) if name in versions]
+    dormant = [state for name, state in sorted(states.items()) if name not in versions]
     with store.transaction():
-        store.write(CLUSTERS, pa.concat_tables(clusters), key, {"next_ids": next_ids, "batch": latest_batch})
-        store.write(CLUSTER_MEMBERS, pa.concat_tables(members))
+        store.write(CLUSTERS, _joined(CLUSTERS, [state.clusters for state in selected]), _key(run), info)
+        store.write(CLUSTER_MEMBERS, _joined(CLUSTER_MEMBERS, [state.members for state in selected]))
+        store.drop([_DORMANT_CLUSTERS.name, _DORMANT_MEMBERS.name])
+        if dormant:
+            store.write(_DORMANT_CLUSTERS, _joined(CLUSTERS, [state.clusters for state in dormant]))
+            store.write(_DORMANT_MEMBERS, _joined(CLUSTER_MEMBERS, [state.members for state in dormant]))
+        write_applied(store, corrections)
         if log:
             store.append(CLUSTER_EVENTS, pa.Table.from_pylist(log, CLUSTER_EVENTS.schema))
 
 
-def _identify(
-    run: Run, clusterer: str, old_clusters: pa.Table, old_members: pa.Table, next_id: int
-) -> tuple[pa.Table, pa.Table, list["Event"]]:
+def _stored_states(run: Run, next_ids: dict[str, int]) -> dict[str, _Identified]:
+    import pyarrow.compute as pc
+
+    clusters = pa.concat_tables(map(run.store.read, (CLUSTERS, _DORMANT_CLUSTERS)))
+    members = pa.concat_tables(map(run.store.read, (CLUSTER_MEMBERS, _DORMANT_MEMBERS)))
+    return {
+        name: _Identified(
+            clusters.filter(pc.equal(clusters["clusterer"], name)),
+            members.filter(pc.equal(members["clusterer"], name)),
+            next_ids.get(name, 1),
+        )
+        for name in {*next_ids, *run.settings.clusters.use}
+    }
+
+
+def _renew_stand_ins(
+    run: Run, applied: Sequence[Correction], objects: _Identified | None, live: np.ndarray
+) -> tuple[Correction, ...]:
+    """Write the heirs of deleted photos into the corrections' file, so that a rebuild from it agrees."""
+    if objects is None or not (applied or run.corrections.entries):
+        return tuple(applied)
+    stand_ins = StandIns(objects.members, run.store.read(clustering_table(object_clusterer(run.settings))), live)
+    if (renewed := stand_ins.renewed(run.corrections.entries)) != run.corrections.entries:
+        run.corrections.rewrite(run.directory, lambda now: stand_ins.renewed(now.entries))
+        run.corrections = replace(run.corrections, entries=renewed)
+    return stand_ins.renewed(applied)
+
+
+def _corrected_rows(run: Run, clusterer: str, corrections: Sequence[Correction]) -> pa.Table:
+    objects = CorrectedObjects(run.store, clusterer, corrections)
+    if objects.broken and corrections is run.corrections.entries:
+        ids = ", ".join(key for key, entry in by_id(corrections).items() if entry in objects.broken)
+        run.notices.append(
+            f"These corrections contradict others, and lose to those that keep photos apart: {ids}. "
+            "`lhmst corrections` lists them all, and `lhmst undo` takes one back."
+        )
+    return objects.rows()
+
+
+def _succeed(clusterer: str, former: _Identified, rows: pa.Table, pins: list[int]) -> tuple[_Identified, list[dict]]:
     from lhmst_platform.clusters.succession import Memberships, succeed
 
-    old_ids = column(old_clusters, "cluster_id")
+    old_ids = column(former.clusters, "cluster_id")
     old = Memberships(
-        column(old_clusters, "iconic_image_id"),
-        np.searchsorted(old_ids, column(old_members, "cluster_id")),
-        column(old_members, "image_id"),
+        column(former.clusters, "iconic_image_id"),
+        np.searchsorted(old_ids, column(former.members, "cluster_id")),
+        column(former.members, "image_id"),
     )
-    rows = run.store.read(clustering_table(clusterer))
     iconic_images, positions = np.unique(column(rows, "iconic_image_id"), return_inverse=True)
     images = column(rows, "image_id")
-    if clusterer == object_clusterer(run.settings):
-        for position, pinned in _held_by_cluster(list(run.corrections.pinned), positions, images).items():
-            iconic_images[position] = pinned[-1]
+    for position, pinned in _held_by_cluster(pins, positions, images).items():
+        iconic_images[position] = pins[pinned[-1]]
     new = Memberships(iconic_images, positions, images)
-    new_ids, events = succeed(old, old_ids.tolist(), new, next_id)
+    new_ids, events = succeed(old, old_ids.tolist(), new, former.next_id)
 
-    names = {
-        position: NAME_SEPARATOR.join(dict.fromkeys(run.corrections.names[image] for image in named))
-        for position, named in _held_by_cluster(list(run.corrections.names), positions, images).items()
-    }
     ids = np.array(new_ids, np.int32)
-    by_id = np.argsort(ids)
+    order = np.argsort(ids)
     clusters = table_of(
         CLUSTERS.schema,
         clusterer=pa.repeat(clusterer, len(ids)),
-        cluster_id=ids[by_id],
-        iconic_image_id=iconic_images[by_id],
-        size=new.sizes()[by_id].astype(np.int32),
-        name=[names.get(position) for position in by_id.tolist()],
+        cluster_id=ids[order],
+        iconic_image_id=iconic_images[order],
+        size=new.sizes()[order].astype(np.int32),
+        name=pa.nulls(len(ids), pa.string()),
     )
     members = table_of(
         CLUSTER_MEMBERS.schema,
         clusterer=pa.repeat(clusterer, len(rows)),
         cluster_id=ids[positions],
-        image_id=images,
-        parent_id=rows["parent_id"],
-        joined_by=rows["joined_by"],
+        **dict(zip(rows.column_names, rows.columns, strict=True)),
     )
-    return clusters, members.take(np.lexsort((images, ids[positions]))), events
+    members = members.take(np.lexsort((images, ids[positions])))
+    next_id = int(ids.max(initial=former.next_id - 1)) + 1
+    return _Identified(clusters, members, next_id), [event._asdict() for event in events]
 
 
-def _held_by_cluster(wanted: list[int], clusters: np.ndarray, images: np.ndarray) -> dict[int, list[int]]:
-    """The wanted images that each cluster holds, in the order of `wanted`."""
-    rank = {image: place for place, image in enumerate(wanted)}
-    found = among(images, np.array(wanted, np.int64))
-    held = defaultdict(list)
-    for image, cluster in sorted(
-        zip(images[found].tolist(), clusters[found].tolist(), strict=True), key=lambda row: rank[row[0]]
-    ):
-        held[cluster].append(image)
+def _named(state: _Identified, corrections: Sequence[Correction], live: np.ndarray) -> _Identified:
+    names = [entry for entry in corrections if entry.kind == "name"]
+    anchors = np.array([image for entry in names for image in entry.sides[0]], np.int64)
+    present = set(anchors[among(anchors, live)].tolist())
+    followed = [first_present(entry.sides[0], present) for entry in names]
+    held = _held_by_cluster(followed, column(state.members, "cluster_id"), column(state.members, "image_id"))
+    texts = {key: NAME_SEPARATOR.join(dict.fromkeys(str(names[at].name) for at in held[key])) for key in held}
+    shown = pa.array([texts.get(key) for key in state.clusters["cluster_id"].to_pylist()], pa.string())
+    return state._replace(clusters=state.clusters.drop_columns("name").append_column("name", shown))
+
+
+def _held_by_cluster(wanted: Sequence[int | None], clusters: np.ndarray, images: np.ndarray) -> dict[int, list[int]]:
+    """For each cluster, the rising places in `wanted` of the images that it holds."""
+    found = among(images, np.array([image for image in wanted if image is not None], np.int64))
+    clusters_of, held = defaultdict(list), defaultdict(list)
+    for image, cluster in zip(images[found].tolist(), clusters[found].tolist(), strict=True):
+        clusters_of[image].append(cluster)
+    for place, image in enumerate(wanted):
+        for cluster in clusters_of[image]:
+            held[cluster].append(place)
     return held
 
 
-def _rows_of(rows: pa.Table, clusterer: str) -> pa.Table:
-    return rows.filter(column(rows, "clusterer") == clusterer)
+def _names_of(state: _Identified) -> dict[int, str | None]:
+    return dict(zip(state.clusters["cluster_id"].to_pylist(), state.clusters["name"].to_pylist(), strict=True))
+
+
+def _joined(table: Table, pieces: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(pieces) if pieces else pa.Table.from_batches([], table.schema)

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import duckdb
 import pyarrow as pa
@@ -16,10 +15,6 @@ from lhmst_platform.execution.run import Run
 from lhmst_platform.publishing.results import SQL_DIRECTORY
 from lhmst_platform.publishing.schema import create_schema
 from lhmst_platform.storage.store import Table
-from lhmst_platform.storage.tables import ID
-
-if TYPE_CHECKING:
-    from lhmst_platform.corrections.file import Corrections
 
 STORAGE_VERSION = "v1.0.0"  # older clients cannot open DuckDB 2's default
 
@@ -34,7 +29,6 @@ def building(run: Run, path: Path, tables: list[Table]) -> Iterator[duckdb.DuckD
     with duckdb.connect(path, config={"storage_compatibility_version": STORAGE_VERSION, "threads": run.workers}) as db:
         for table in tables:
             db.register(f"stored_{table.name}", run.store.read(table))
-        db.register("stored_corrections", _rows_of(run.corrections))
         db.register("stored_project", pa.Table.from_pylist([project]))
         db.begin()
         create_schema(db)
@@ -42,13 +36,3 @@ def building(run: Run, path: Path, tables: list[Table]) -> Iterator[duckdb.DuckD
         db.commit()
         yield db
         db.checkpoint()  # closing would do this too, but would keep quiet about a full disk
-
-
-def _rows_of(corrections: "Corrections") -> pa.Table:
-    rows = [
-        *({"kind": "name", "image_id": image, "name": name} for image, name in corrections.names.items()),
-        *({"kind": "unlink", "image_id": a, "other_image_id": b} for a, b in sorted(corrections.unlinked)),
-        *({"kind": "pin", "image_id": image} for image in corrections.pinned),
-    ]
-    schema = pa.schema({"kind": pa.string(), "image_id": ID, "other_image_id": ID, "name": pa.string()})
-    return pa.Table.from_pylist(rows, schema)

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
+from lhmst_platform.clusters.applied import APPLIED_CORRECTIONS
 from lhmst_platform.clusters.lasting_ids import CLUSTER_EVENTS, CLUSTER_MEMBERS, CLUSTERS, object_clusterer
 from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES
 from lhmst_platform.collection.stage import photo_root
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 _ENTRY = "published"
 _RESULTS = [
     *(FILES, BATCHES, BATCH_CHANGES, IMAGES, UNDECODABLE, EDGES, REFUSED_PAIRS, FOREST, DENDROGRAM),
-    *(CLUSTERS, CLUSTER_MEMBERS, CLUSTER_EVENTS),
+    *(CLUSTERS, CLUSTER_MEMBERS, CLUSTER_EVENTS, APPLIED_CORRECTIONS),
 ]
 
 
@@ -76,10 +77,8 @@ def publish(run: Run) -> None:
 
 def results_key(run: Run) -> str:
     """The run log is left out: a run is logged because it publishes, and not the other way round."""
-    corrections = run.corrections
     return fingerprint(
         run.store.version(*(table.name for table in [*_RESULTS, METRICS, STRATEGY_METRICS])),
-        [corrections.names, sorted(corrections.unlinked), corrections.pinned],
         [photo_root(run.store), object_clusterer(run.settings), _layout()],
     )
 
@@ -95,4 +94,4 @@ def _waiting_names(db: "DuckDBPyConnection") -> list[str]:
         "SELECT name FROM corrections ANTI JOIN object_members USING (image_id) WHERE kind = 'name' ORDER BY name"
     ).fetchall()
     names = ", ".join(f'"{name}"' for (name,) in waiting[:5]) + (f" and {len(waiting) - 5} more" if waiting[5:] else "")
-    return [f"These names are kept, but follow a photo that is gone or in no object: {names}."] if waiting else []
+    return [f"These names are kept, but the photos that they follow are gone: {names}."] if waiting else []

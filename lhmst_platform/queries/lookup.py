@@ -1,6 +1,7 @@
 """From what a user types to an image or an object of the published results."""
 
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -34,6 +35,14 @@ class FoundObject(NamedTuple):
     photo: Photo
 
 
+class Target(NamedTuple):
+    """An object, or a photo that may be in none. `photo` is the iconic image unless it was given `by_photo`."""
+
+    photo: Photo
+    object_id: int | None
+    by_photo: bool
+
+
 def find_photo(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> Photo:
     """By its path under the root, its path on disk, its image id, or an end of its path that no other image has."""
     paths = _paths_meant(project_dir, reference)
@@ -55,25 +64,52 @@ def find_photo(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> P
     raise InputError(f"No photo of this project is {paths[0]}." + (f" The closest is {closest[0]}." if closest else ""))
 
 
+def find_photos(db: "DuckDBPyConnection", project_dir: Path, references: Sequence[str]) -> list[Photo]:
+    """Image ids are looked up together, since a page may send thousands."""
+    paths = paths_of(db, map(_as_text, references))
+    return [Photo(each, paths[each]) if each in paths else find_photo(db, project_dir, each) for each in references]
+
+
+def find_targets(db: "DuckDBPyConnection", project_dir: Path, references: Sequence[str]) -> list[Target]:
+    """Each by an object's id, its name, or a photo."""
+    texts = [_as_text(reference) for reference in references]
+    objects = db.execute(
+        """SELECT cluster_id, name, iconic_image_id FROM clusters JOIN project ON clusterer = object_clusterer
+           WHERE cluster_id::VARCHAR IN (SELECT unnest($1)) OR name IN (SELECT unnest($1)) ORDER BY cluster_id""",
+        [texts],
+    ).fetchall()
+    paths = paths_of(db, [*texts, *(row[2] for row in objects)])
+    found: list[tuple[Photo, int | None]] = []
+    for reference, text in zip(references, texts, strict=True):
+        rows = [row for row in objects if str(row[0]) == text] or [row for row in objects if row[1] == text]
+        if len(rows) > 1:
+            raise InputError(f'Objects {", ".join(str(row[0]) for row in rows)} are all named "{text}". Give an id.')
+        if rows:
+            found.append((Photo(rows[0][2], paths[rows[0][2]]), rows[0][0]))
+            continue
+        try:
+            found.append((Photo(text, paths[text]) if text in paths else find_photo(db, project_dir, reference), None))
+        except InputError as error:
+            raise InputError(f'No object has the id or name "{text}". {error}') from None
+    query = "SELECT image_id, min(object_id) FROM object_members WHERE image_id IN (SELECT unnest(?)) GROUP BY 1"
+    object_ids = dict(db.execute(query, [[photo.image_id for photo, _ in found]]).fetchall())
+    return [Target(photo, given or object_ids.get(photo.image_id), given is None) for photo, given in found]
+
+
 def find_object(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> FoundObject:
     """By its id, its name, or one of its photos."""
-    select = "SELECT object_id, name, iconic_image_id, iconic_path FROM objects"
-    text = _as_text(reference)
-    rows = db.execute(f"{select} WHERE object_id::VARCHAR = ?", [text]).fetchall()
-    rows = rows or db.execute(f"{select} WHERE name = ? ORDER BY object_id", [text]).fetchall()
-    if len(rows) > 1:
-        raise InputError(f'Objects {", ".join(str(row[0]) for row in rows)} are all named "{text}". Give an id.')
-    if rows:
-        object_id, name, image_id, path = rows[0]
-        return FoundObject(object_id, name, Photo(image_id, path))
-    try:
-        photo = find_photo(db, project_dir, reference)
-    except InputError as error:
-        raise InputError(f'No object has the id or name "{text}". {error}') from None
-    row = db.execute(f"{select} WHERE object_id = ?", [object_of(db, photo.image_id)]).fetchone()
-    if row is None:
+    ((photo, object_id, _),) = find_targets(db, project_dir, [reference])
+    if object_id is None:
         raise InputError(f"{photo.path} is in no object.")
-    return FoundObject(row[0], row[1], photo)
+    return FoundObject(
+        object_id, db.execute("SELECT name FROM objects WHERE object_id = ?", [object_id]).fetchall()[0][0], photo
+    )
+
+
+def paths_of(db: "DuckDBPyConnection", image_ids: Iterable[str]) -> dict[str, str]:
+    """A path for each of them that is an image of the results."""
+    query = "SELECT image_id, min(path) FROM files WHERE image_id IN (SELECT unnest(string_split(?, ' '))) GROUP BY 1"
+    return dict(db.execute(query, [" ".join(image for image in image_ids if " " not in image)]).fetchall())
 
 
 def object_of(db: "DuckDBPyConnection", image_id: str) -> int | None:

@@ -3,6 +3,7 @@ clustering are dictated, so that each test knows the right answer."""
 
 import io
 import os
+import shutil
 import zlib
 from datetime import UTC, datetime
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
+from lhmst_platform import Project
 from lhmst_platform.clusters.lasting_ids import update_identities
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.features.thumbnails import thumbnail_path
@@ -49,6 +51,10 @@ class Dictated:
 
     def id(self, path):
         return format_id(self.ids[path])
+
+    def correct(self, command, *arguments, **options):
+        """Record a correction, which the next `sync` publishes."""
+        return getattr(Project(self.directory), command)(*arguments, **options, publish=False)
 
     def sync(self, objects=(), **dictated):
         run = self.prepare(objects, **dictated)
@@ -112,3 +118,18 @@ def _edge(first, second, distance):
 @pytest.fixture
 def project(tmp_path, make_run):
     return Dictated(tmp_path, make_run)
+
+
+@pytest.fixture
+def rebuilt(project, tmp_path_factory, make_run):
+    """Makes a new project of the same photos and corrections."""
+
+    def rebuild(*objects, **dictated):
+        fresh = Dictated(tmp_path_factory.mktemp("rebuilt"), make_run)
+        fresh.root = project.root
+        fresh.directory.mkdir()
+        shutil.copy(project.directory / "corrections.toml", fresh.directory)
+        fresh.sync(*objects, **dictated)
+        return fresh
+
+    return rebuild

@@ -1,11 +1,12 @@
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lhmst_platform.corrections.commands import name_object, pin, unlink
-from lhmst_platform.corrections.file import Corrections
+from lhmst_platform import Project
+from lhmst_platform.clusters.correction import REGROUPINGS, Correction
+from lhmst_platform.corrections.file import Corrections, reanchor
 from lhmst_platform.errors import InputError
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.queries.lookup import find_object, find_photo
@@ -14,19 +15,53 @@ TOWER, ARCH = ["t1.jpg", "t2.jpg", "t3.jpg"], ["a1.jpg", "a2.jpg"]
 IDS = st.integers(0, 2**63 - 1)
 
 
-@given(st.dictionaries(IDS, st.text(min_size=1)), st.frozensets(st.tuples(IDS, IDS)), st.lists(IDS))
-def test_any_corrections_come_back_from_their_file(tmp_path_factory, names, pairs, pinned):
-    corrections = Corrections(names, frozenset(tuple(sorted(pair)) for pair in pairs), tuple(pinned))
-    corrections.save(tmp_path_factory.getbasetemp())
-    loaded = Corrections.load(tmp_path_factory.getbasetemp())
-    assert loaded == corrections
-    assert list(loaded.names) == list(names)
+SIDES = st.lists(IDS, min_size=1, max_size=3, unique=True).map(tuple)
+ENTRIES = st.one_of(
+    st.tuples(st.just("pin"), st.tuples(st.tuples(IDS))),
+    st.tuples(st.just("unlink"), st.tuples(st.tuples(IDS), st.tuples(IDS))),
+    st.tuples(st.just("name"), st.tuples(SIDES), st.text(min_size=1)),
+    st.tuples(st.sampled_from(REGROUPINGS), st.tuples(SIDES, SIDES), st.none(), st.booleans()),
+).map(lambda fields: Correction(*fields))
+ONE, TWO, THREE = (f"{number:016x}" for number in (1, 2, 3))
+
+
+@settings(max_examples=40)
+@given(st.lists(ENTRIES), st.lists(ENTRIES))
+def test_any_corrections_come_back_from_their_file_with_its_comments(tmp_path_factory, first, second):
+    folder = tmp_path_factory.mktemp("corrections")
+    assert Corrections.rewrite(folder, lambda _: first) == Corrections.load(folder) == Corrections.of(first)
+    file = folder / "corrections.toml"
+    lines = file.read_text("utf-8").split("\n")[2:] if first else []
+    file.write_text("".join(f"{line} # it's <{number}>\n" for number, line in enumerate(lines)), "utf-8")
+    Corrections.rewrite(folder, lambda now: [*now.entries[::2], *second])
+    assert Corrections.load(folder) == Corrections.of([*Corrections.of(first).entries[::2], *second])
+    assert all(file.read_text("utf-8").count(f"# it's <{number}>\n") == 1 for number in range(len(lines)))
 
 
 def test_a_file_edited_on_windows_reads_like_a_clean_one(tmp_path):
     text = '\ufeffunlinked = [["00000000000000FF", "0000000000000001"]]\r\n[names]\r\n0000000000000001 = "Tür"\r\n'
     (tmp_path / "corrections.toml").write_bytes(text.encode())
-    assert Corrections.load(tmp_path) == Corrections({1: "Tür"}, frozenset({(1, 255)}))
+    expected = Correction("unlink", ((1,), (255,))), Correction("name", ((1,),), "Tür")
+    assert Corrections.load(tmp_path).entries == expected
+
+
+def test_corrections_follow_new_ids_and_their_comments_follow_them(tmp_path):
+    file = tmp_path / "corrections.toml"
+    file.write_text(
+        f"""unlinked = [["{ONE}", "{THREE}"]]
+regrouped = [{{ merge = ["{ONE}", "{TWO}"] }}]
+[names]
+# Ask Ann
+"{ONE}" = "No. #1"  # or No. 2?
+"""
+    )
+    assert reanchor(tmp_path, {1: 3}) == 3
+    assert reanchor(tmp_path, {1: 3}) == 0
+    assert Corrections.load(tmp_path).entries == (
+        Correction("merge", ((3,), (2,))),
+        Correction("name", ((3,),), "No. #1"),
+    )
+    assert file.read_text().endswith(f'[names]\n# Ask Ann\n"{THREE}" = "No. #1"  # or No. 2?\n')
 
 
 @pytest.mark.parametrize(
@@ -36,6 +71,8 @@ def test_a_file_edited_on_windows_reads_like_a_clean_one(tmp_path):
         ("pined = []", "pined"),
         ("pinned = [", "TOML"),
         ('unlinked = [["ab"]]', "unlinked"),
+        (f'regrouped = [{{ detach = ["{ONE}"] }}]', "regrouped"),
+        (f'regrouped = [{{ merge = ["{ONE}"] }}]', "regrouped"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, text, named):
@@ -50,8 +87,8 @@ def names_in(project):
 
 def test_a_merge_keeps_both_names_and_a_split_parts_them_again(project):
     project.sync([TOWER, ARCH])
-    name_object(project.directory, "1", "Tower")
-    name_object(project.directory, "a2.jpg", "Arch")
+    project.correct("name", "1", "Tower")
+    project.correct("name", "a2.jpg", "Arch")
     project.sync([TOWER + ARCH])
     assert names_in(project) == {"t1.jpg": "Tower / Arch"}
     project.sync([["t1.jpg", "t2.jpg"], ["t3.jpg", "a1.jpg"], ["new.jpg", "a2.jpg"]])
@@ -60,59 +97,133 @@ def test_a_merge_keeps_both_names_and_a_split_parts_them_again(project):
 
 def test_naming_again_replaces_the_name_and_an_empty_name_removes_it(project):
     project.sync([TOWER, ARCH])
-    name_object(project.directory, "t2.jpg", "Twoer")
+    project.correct("name", "t2.jpg", "Twoer")
     project.sync([TOWER, ARCH])
-    assert 'It was "Twoer"' in name_object(project.directory, "Twoer", " The \n tower ")
+    assert 'It was "Twoer"' in project.correct("name", "Twoer", " The \n tower ").summary
     project.sync([TOWER, ARCH])
     assert names_in(project) == {"t1.jpg": "The tower", "a1.jpg": None}
-    name_object(project.directory, "1", "")
-    assert Corrections.load(project.directory).names == {}
+    project.correct("name", "1", "")
+    assert Corrections.load(project.directory).entries == ()
 
 
-def test_a_name_waits_for_its_image_to_come_back(project):
+def test_a_name_stays_with_its_object_as_every_photo_is_replaced(project, rebuilt):
+    chain = [f"{number}.jpg" for number in range(8)]
+    project.sync([chain[:2]])
+    project.correct("name", "0.jpg", "Tower")
+    for first in range(1, 7):
+        project.remove(chain[first - 1])
+        project.prepare([chain[first : first + 2]])
+    project.sync([chain[6:]])
+    assert project.sql("SELECT object_id, name, size FROM objects") == [(1, "Tower", 2)]
+    assert names_in(rebuilt([chain[6:]])) == {"6.jpg": "Tower"}
+
+
+def test_a_copy_of_the_file_from_before_a_deletion_still_names_the_object(project, rebuilt):
     project.sync([TOWER])
-    name_object(project.directory, "t3.jpg", "Tower")
-    project.remove("t3.jpg")
-    assert 'no object: "Tower".' in project.sync([TOWER[:2]]).notices[0]
+    project.correct("name", "t1.jpg", "Tower")
+    project.remove("t1.jpg")
+    assert names_in(rebuilt([TOWER[1:]])) == {"t2.jpg": "Tower"}
+
+
+def test_a_name_goes_with_the_id_when_deleting_its_photo_splits_the_object(project):
+    project.sync([["a1.jpg", "a2.jpg", "bridge.jpg", *TOWER]])
+    project.correct("name", "bridge.jpg", "Tower")
+    project.remove("bridge.jpg")
+    project.sync([TOWER, ARCH])
+    assert project.sql("SELECT object_id, name, size FROM objects ORDER BY 1") == [(1, "Tower", 3), (2, None, 2)]
+
+
+def test_a_name_waits_for_its_object_to_come_back(project):
+    project.sync([TOWER, ARCH])
+    project.correct("name", "t3.jpg", "Tower")
+    project.remove(*TOWER)
+    assert 'are gone: "Tower".' in project.sync([ARCH]).notices[0]
+    project.sync([TOWER[:2], ARCH])
+    assert names_in(project) == {"t1.jpg": "Tower", "a1.jpg": None}
+
+
+def test_a_name_makes_a_lone_photo_an_object_that_later_photos_join(project):
+    project.add("alone.jpg")
     project.sync([TOWER])
-    assert names_in(project) == {"t1.jpg": "Tower"}
+    project.correct("name", "alone.jpg", "Lamp")
+    project.sync([TOWER])
+    assert project.sql("SELECT object_id, size, iconic_path FROM objects WHERE name = 'Lamp'") == [(2, 1, "alone.jpg")]
+    project.sync([TOWER, ["later.jpg", "alone.jpg"]])
+    assert project.sql("SELECT object_id, size FROM objects WHERE name = 'Lamp'") == [(2, 2)]
+
+
+def test_undoing_goes_back_step_by_step(project):
+    project.sync([TOWER])
+    steps = [("name", 1, "A"), ("pin", "t2.jpg"), ("pin", "t3.jpg"), ("name", "t3.jpg", "B"), ("pin", "t2.jpg")]
+    steps += [("detach", "t3.jpg"), ("unlink", "t1.jpg", "t2.jpg"), ("name", 1, "")]
+    states = []
+    for step in steps:
+        states.append(Corrections.load(project.directory))
+        project.correct(*step)
+    for state in reversed(states):
+        project.correct("undo")
+        assert Corrections.load(project.directory) == state
+    with pytest.raises(InputError, match="No latest correction"):
+        project.correct("undo")
+
+
+def test_the_list_has_the_ids_of_the_table_and_says_what_is_not_published(project):
+    project.sync([TOWER, ARCH])
+    merged = project.correct("merge", 1, 2)
+    project.sync([TOWER, ARCH])
+    project.correct("name", 1, "Gate")
+    listed = Project(project.directory).corrections()
+    assert [(each.summary, each.published) for each in listed] == [
+        ("t1.jpg and a1.jpg show one object", True),
+        ('the object of t1.jpg is "Gate"', False),
+    ]
+    assert listed[0].correction_id == merged.correction_id
+    assert project.sql("SELECT correction_id, image_id, other_image_id FROM corrections") == [
+        (merged.correction_id, project.id("t1.jpg"), project.id("a1.jpg"))
+    ]
 
 
 def test_the_newest_pin_of_an_object_wins_and_its_id_stays(project):
     project.sync([TOWER, ARCH])
-    pin(project.directory, "t3.jpg")
-    pin(project.directory, "a2.jpg")
+    project.correct("pin", "t3.jpg")
+    project.correct("pin", "a2.jpg")
     project.sync([TOWER + ARCH])
     assert project.sql("SELECT path, object_id FROM photo_objects WHERE is_iconic") == [("a2.jpg", 1)]
-    pin(project.directory, "a2.jpg", undo=True)
+    project.correct("pin", "a2.jpg", undo=True)
     project.sync([TOWER + ARCH])
     assert project.sql("SELECT path, object_id FROM photo_objects WHERE is_iconic") == [("t3.jpg", 1)]
 
 
 def test_unlinking_and_its_undoing(project):
     project.sync([TOWER])
-    unlink(project.directory, "t2.jpg", "t1.jpg")
+    project.correct("unlink", "t2.jpg", "t1.jpg")
     assert Corrections.load(project.directory).unlinked == {
         tuple(sorted((project.ids["t1.jpg"], project.ids["t2.jpg"])))
     }
-    unlink(project.directory, "t1.jpg", "t2.jpg", undo=True)
+    project.correct("unlink", "t1.jpg", "t2.jpg", undo=True)
     assert not Corrections.load(project.directory).unlinked
 
 
 def test_corrections_that_make_no_sense_are_refused(project):
     project.add("alone.jpg", "twin.jpg", like="alone.jpg")
     project.sync([TOWER])
-    for correct, arguments, message in [
-        (unlink, ("alone.jpg", "twin.jpg"), "one image"),
-        (unlink, ("t1.jpg", "t2.jpg", True), "were not unlinked"),
-        (pin, ("alone.jpg",), "in no object"),
-        (pin, ("t1.jpg", True), "was not pinned"),
-        (name_object, ("alone.jpg", "Name"), "in no object"),
-        (name_object, ("7", "Name"), "No object has the id"),
-        (name_object, ("1", "Bell\a"), "control characters"),
+    for *correction, message in [
+        ("unlink", "alone.jpg", "twin.jpg", "one image"),
+        ("pin", "alone.jpg", "in no object"),
+        ("pin", "~IMG.jpg", "No photo of this project is ~IMG.jpg"),
+        ("name", "7", "Name", "No object has the id"),
+        ("name", "1", "Bell\a", "control characters"),
+        ("merge", "alone.jpg", "twin.jpg", "two or more different"),
+        ("detach", "alone.jpg", "shares no object"),
+        ("detach", *TOWER, "all the photos"),
+        ("separate", "t1.jpg", "t2.jpg", "are in one object"),
+        ("undo", "1234", 'No correction has the id "1234"'),
     ]:
         with pytest.raises(InputError, match=message):
-            correct(project.directory, *arguments)
+            project.correct(*correction)
+    for *correction, message in [("unlink", "t1.jpg", "t2.jpg", "not unlinked"), ("pin", "t1.jpg", "not pinned")]:
+        with pytest.raises(InputError, match=message):
+            project.correct(*correction, undo=True)
     assert not (project.directory / "corrections.toml").exists()
 
 

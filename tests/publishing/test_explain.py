@@ -4,7 +4,6 @@ import random
 import pytest
 from PIL import Image
 
-from lhmst_platform.corrections.commands import unlink
 from lhmst_platform.errors import InputError, RefusedError
 from lhmst_platform.queries.why import explain
 from lhmst_platform.queries.why_picture import MOST_ROWS, REGION_COLOUR, WEAKEST_COLOUR, draw_chain
@@ -42,7 +41,7 @@ def test_the_text_says_why_there_is_no_edge(project):
     project.add("copy.jpg", like="a.jpg")
     dictated = {"weak": ["night.jpg"], "refused": [("a.jpg", "logo.jpg", "overlay")]}
     project.sync([["a.jpg", "b.jpg", "night.jpg"]], **dictated)
-    unlink(project.directory, "far.jpg", "b.jpg")
+    project.correct("unlink", "far.jpg", "b.jpg")
     project.sync([["a.jpg", "b.jpg", "night.jpg"]], **dictated)
     for a, b, expected in [
         ("logo.jpg", "a.jpg", ["refused with 31 inliers (overlay)", "No chain", "logo.jpg is in no object"]),

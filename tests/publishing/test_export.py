@@ -5,7 +5,6 @@ from collections import defaultdict
 import pyarrow.parquet as pq
 import pytest
 
-from lhmst_platform.corrections.commands import name_object
 from lhmst_platform.errors import InputError, RefusedError
 from lhmst_platform.exports.export import export
 
@@ -18,8 +17,8 @@ def named(project):
     project.add("alone.jpg")
     project.add("twin.jpg", like=TOWER[0])
     project.sync([TOWER, ARCH], weak=["night.jpg"])
-    name_object(project.directory, "1", "../@Tower: east")
-    name_object(project.directory, "2", "-Arch")
+    project.correct("name", "1", "../@Tower: east")
+    project.correct("name", "2", "-Arch")
     project.sync([TOWER, ARCH], weak=["night.jpg"], edges={(TOWER[0], TOWER[2]): 0.5, (TOWER[0], ARCH[0]): 0.9})
     return project
 

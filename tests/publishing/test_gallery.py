@@ -4,8 +4,6 @@ from urllib.parse import unquote_to_bytes, urlparse
 
 import pytest
 
-from lhmst_platform.corrections.commands import name_object
-
 MARKUP = "<b>$script 'é\" 100% #1 寺😀.jpg"
 NAME = "</script><b>Tower</b>"
 TOWER, ARCH = ["t1.jpg", MARKUP, "caf\udce9.jpg", "night.jpg"], ["a1.jpg", "a2.jpg"]
@@ -70,7 +68,7 @@ def shown(project):
     project.add("alone.jpg")
     (project.root / "<b>empty.jpg").touch()
     project.sync([TOWER], weak=["night.jpg"])
-    name_object(project.directory, "1", NAME)
+    project.correct("name", "1", NAME)
     project.sync([TOWER, ARCH], weak=["night.jpg"], views=[TOWER[:2]])
     return project
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lhmst_platform.clusters.lasting_ids import CLUSTER_EVENTS, CLUSTERS, update_identities
+from lhmst_platform.clusters.lasting_ids import CLUSTERS, update_identities
 from lhmst_platform.clusters.succession import Memberships, succeed
 
 
@@ -84,10 +84,28 @@ def test_an_event_without_a_new_batch_is_not_blamed_on_the_last_one(project):
     ]
 
 
-def test_the_clusters_of_a_deselected_clusterer_vanish(project, make_run):
-    project.prepare([["a.jpg", "b.jpg"]], views=[["a.jpg", "b.jpg"]]).store.drop(["clustering.iconoid_shift"])
+def test_a_clusterer_that_is_turned_off_and_on_keeps_its_ids(project, make_run):
+    views = [["a.jpg", "b.jpg"], ["x.jpg", "y.jpg"]]
+    project.sync(views, views=views[:1])
+    project.prepare(views, views=views).store.drop(["clustering.iconoid_shift"])
     run = make_run(project.directory, clusters={"use": ["objects"]})
     update_identities(run)
-    assert run.store.read(CLUSTERS)["clusterer"].to_pylist() == ["objects"]
-    last = run.store.read(CLUSTER_EVENTS).to_pylist()[-1]
-    assert (last["clusterer"], last["event"]) == ("iconoid_shift", "vanished")
+    assert run.store.read(CLUSTERS)["clusterer"].to_pylist() == ["objects"] * 2
+    project.add("z.jpg")
+    project.sync(views, views=[views[0], [*views[1], "z.jpg"]])
+    events = "SELECT cluster_id, event, size FROM cluster_events WHERE clusterer = 'iconoid_shift'"
+    assert project.sql(events) == [(1, "appeared", 2), (2, "appeared", 2), (2, "grew", 3)]
+
+
+def test_a_correction_that_is_published_with_a_batch_has_events_of_its_own(project):
+    project.sync([["a.jpg", "b.jpg", "c.jpg"], ["x.jpg", "y.jpg"]])
+    project.correct("name", 2, "Gone")
+    project.sync([["a.jpg", "b.jpg", "c.jpg"], ["x.jpg", "y.jpg"]])
+    project.correct("detach", "c.jpg")
+    project.remove("x.jpg", "y.jpg")
+    project.sync([["d.jpg", "e.jpg", "a.jpg", "b.jpg", "c.jpg"]])
+    assert project.sql("SELECT cause, batch, event, size, name FROM cluster_events OFFSET 2") == [
+        ("batch", 2, "grew", 5, None),
+        ("batch", 2, "vanished", 0, "Gone"),
+        ("correction", None, "shrank", 4, None),
+    ]
