@@ -8,6 +8,7 @@ _QUERIES = {
     "images": "SELECT * EXCLUDE (batch) FROM images",
     "edges": "SELECT * FROM edges",
     "refused_pairs": "SELECT * FROM refused_pairs",
+    "duplicates": "SELECT * FROM duplicates",
     "forest": "SELECT * FROM forest",
     "clusters": "SELECT * EXCLUDE (cluster_id) FROM clusters",
     "members": """

@@ -17,7 +17,7 @@ from dagster_project.partitions import BY_BATCH, add_partitions, selected_batche
 from dagster_project.resources import LhmstResource
 from lhmst_platform.collection.batches import live_images_of, read_batches
 from lhmst_platform.collection.stage import photo_root, record_batch
-from lhmst_platform.evaluation.stage import remember_labels
+from lhmst_platform.evaluation.label_sources import remember_labels
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.work import timed
 from lhmst_platform.features.stage import extract_features

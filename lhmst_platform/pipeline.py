@@ -2,6 +2,7 @@
 
 from lhmst_platform.clusters.lasting_ids import update_identities
 from lhmst_platform.clusters.stage import update_clusters
+from lhmst_platform.duplicates.stage import update_duplicates
 from lhmst_platform.evaluation.stage import update_metrics
 from lhmst_platform.execution.environment import current_environment
 from lhmst_platform.execution.run import Run
@@ -36,6 +37,7 @@ STAGES: dict[str, Stage] = {
     "features": update_features,
     "embeddings": update_embeddings,
     "matches": update_matches,
+    "duplicates": update_duplicates,
     "forest": update_forest,
     "iconoid_shift": update_shifts,
     "clusters": update_clusters,

@@ -35,11 +35,14 @@ from lhmst_platform.storage.folders import STORE_FOLDER
 from lhmst_platform.storage.store import Store
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
     from lhmst_platform.corrections.commands import Corrector, Recorded
     from lhmst_platform.corrections.listing import ListedCorrection
+    from lhmst_platform.evaluation.label_sources import LabelSource
     from lhmst_platform.exports.export import Exported, Form
+    from lhmst_platform.queries.curation import Audit, Duplicates
     from lhmst_platform.queries.find import Finder, Found
     from lhmst_platform.queries.why import Explanation
     from lhmst_platform.trees.live import Growth
@@ -260,11 +263,32 @@ class Project:
             self.directory, form, Path(destination), objects=chosen, table=table, test_share=test_share, seed=seed
         )
 
-    def evaluate(self, labels: StrPath | None = None) -> Evaluation:
-        """Each clusterer's metrics. `labels` is a CSV file, by which this run and all later ones are scored."""
-        from lhmst_platform.evaluation.stage import remember_labels
+    def table(self, name: str) -> pa.Table:
+        """A table or view of the results. pandas and Polars take it as it is."""
+        from lhmst_platform.queries.tables import named_table
 
-        notices = [] if labels is None else self._change(lambda run: remember_labels(run, Path(labels)))[1]
+        with self.connect() as db:
+            return named_table(db, name).to_arrow_table()
+
+    def duplicates(self) -> Duplicates:
+        """The files that are copies of one exposure, and the best of each group."""
+        from lhmst_platform.queries.curation import duplicates
+
+        with self.connect() as db:
+            return duplicates(db)
+
+    def audit(self, labels: LabelSource = None) -> Audit:
+        """The photos whose label disagrees with their object. Without `labels`: the last ones, or the class folders."""
+        from lhmst_platform.evaluation.label_sources import FOLDERS, has_labels
+        from lhmst_platform.queries.curation import audit
+
+        notices = self._label(FOLDERS if labels is None and not has_labels(self._require()) else labels)
+        with self.connect() as db:
+            return audit(db, notices)
+
+    def evaluate(self, labels: LabelSource = None) -> Evaluation:
+        """Each clusterer's metrics. `labels` are remembered: a CSV file, a data frame, a mapping or "folders"."""
+        notices = self._label(labels)
         _, rows = self.sql("SELECT clusterer, name, value FROM metrics WHERE run_id = (SELECT max(run_id) FROM runs)")
         return Evaluation.of(rows, notices)
 
@@ -320,6 +344,11 @@ class Project:
         with correcting(self.directory) as corrector:
             summary, correction_id = correct(corrector)
         return Corrected(summary, self.apply_corrections() if publish else [], correction_id, publish)
+
+    def _label(self, labels: LabelSource) -> list[str]:
+        from lhmst_platform.evaluation.label_sources import remember_labels
+
+        return [] if labels is None else self._change(lambda run: remember_labels(run, labels))[1]
 
     def _change(self, change: Callable[[Run], _Result], after: str | None = None) -> tuple[_Result, list[str]]:
         """Make a change, once the stages up to `after` are current, and publish it. The photos are not scanned."""

@@ -21,6 +21,10 @@ SELECT id(image_a), id(image_b), inliers, distance, homography, box_a, box_b, NU
 
 INSERT INTO refused_pairs SELECT id(image_a), id(image_b), inliers, reason FROM stored_refused_pairs;
 
+INSERT INTO duplicates SELECT id(group_id), id(image_id), image_id = group_id FROM stored_duplicates;
+
+INSERT INTO labels SELECT path, id(image_id), label FROM stored_file_labels SEMI JOIN stored_images USING (image_id);
+
 INSERT INTO forest SELECT id(tree_id), id(parent_id), id(child_id), distance FROM stored_forest;
 
 INSERT INTO dendrogram SELECT position, id(image_id), distance FROM stored_dendrogram ORDER BY position;

@@ -60,6 +60,20 @@ CREATE TABLE refused_pairs (
     reason VARCHAR NOT NULL    -- Why it was refused.
 );
 
+-- The images that are copies of one exposure. Identical files are one image: `duplicate_files` has those too.
+CREATE TABLE duplicates (
+    group_id VARCHAR NOT NULL,  -- The best image of the group.
+    image_id VARCHAR NOT NULL,  -- One of its two or more images.
+    is_best BOOLEAN NOT NULL    -- Whether this is the copy to keep.
+);
+
+-- Each file that has a label, by the labels last given to `audit` or `evaluate`.
+CREATE TABLE labels (
+    path VARCHAR NOT NULL,      -- As in `files`.
+    image_id VARCHAR NOT NULL,  -- As in `files`.
+    label VARCHAR NOT NULL      -- Empty for a photo that belongs with no other.
+);
+
 -- The spanning forest of the edges, with a row for each tree edge.
 CREATE TABLE forest (
     tree_id VARCHAR NOT NULL,    -- The image at the root of the tree.

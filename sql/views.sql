@@ -59,6 +59,73 @@ CREATE VIEW photos (
 SELECT path, image_id, object_id, name, is_iconic, width, height, taken_at, latitude, longitude, batch
 FROM photo_objects JOIN files USING (path) JOIN images USING (image_id) LEFT JOIN objects USING (object_id);
 
+-- Each file that shares its exposure with another file.
+CREATE VIEW duplicate_files (
+    group_id,  -- As in `duplicates`; for identical files with no other copy, their image.
+    path,      -- As in `files`.
+    image_id,  -- As in `files`.
+    size,      -- As in `files`.
+    width,     -- As in `images`.
+    height,    -- As in `images`.
+    is_best    -- True for one file of each group: the largest of its best image, and then the shortest path.
+) AS
+SELECT
+    coalesce(group_id, image_id) AS group_id, path, image_id, size, width, height,
+    row_number() OVER (copies ORDER BY duplicates.is_best DESC, size DESC, length(path), path) = 1 AS is_best
+FROM files JOIN images USING (image_id) LEFT JOIN duplicates USING (image_id)
+WINDOW copies AS (PARTITION BY coalesce(group_id, image_id))
+QUALIFY count(*) OVER copies > 1;
+
+-- The labels found around each labelled image: in its object, itself included, and at the far ends of its other links.
+CREATE VIEW label_votes (
+    image_id,         -- As in `labels`.
+    label,            -- A label around it.
+    votes,            -- How many images have that label.
+    weight,           -- The same, with each image outside the object counted at the probability of its link.
+    example_image_id  -- One of those images.
+) AS
+WITH voters AS (
+    SELECT DISTINCT image_id, label, coalesce(object_id::VARCHAR, group_id, image_id) AS home
+    FROM labels
+    LEFT JOIN (SELECT image_id, min(object_id) AS object_id FROM object_members GROUP BY image_id) USING (image_id)
+    LEFT JOIN duplicates USING (image_id)
+    WHERE label <> ''
+), homes AS (SELECT DISTINCT image_id, home FROM voters)
+SELECT image_id, label, sum(votes)::INTEGER AS votes, sum(weight)::DOUBLE AS weight, min(example) AS example_image_id
+FROM (
+    SELECT image_id, label, votes, votes::DECIMAL(18, 3) AS weight, example
+    FROM homes JOIN (SELECT home, label, count(*) AS votes, min(image_id) AS example FROM voters GROUP BY ALL) USING (home)
+    UNION ALL
+    SELECT homes.image_id, label, 1, probability::DECIMAL(18, 3), other
+    FROM (
+        SELECT image_a AS image_id, image_b AS other, probability FROM links
+        UNION ALL SELECT image_b, image_a, probability FROM links
+    ) JOIN homes USING (image_id) JOIN voters ON voters.image_id = other AND voters.home <> homes.home
+)
+GROUP BY image_id, label;
+
+-- Each file whose label is outweighed, two to one, by another label among the other photos of its object.
+CREATE VIEW suspect_labels (
+    path,             -- As in `files`.
+    image_id,         -- As in `files`.
+    label,            -- The label that it has.
+    likely_label,     -- The other label with most weight in `label_votes`.
+    suspicion,        -- That label's share of all the weight, from 0 to 1. One photo against another gives 0.5.
+    votes,            -- How many images have the likely label.
+    object_id,        -- As in `photo_objects`.
+    example_image_id  -- One of those images.
+) AS
+WITH weighed AS (SELECT *, weight / sum(weight) OVER (PARTITION BY image_id) AS share FROM label_votes)
+SELECT
+    path, labels.image_id, labels.label, rival.label AS likely_label, round(rival.share, 6) AS suspicion, rival.votes,
+    object_id, rival.example_image_id
+FROM labels
+JOIN weighed AS own ON own.image_id = labels.image_id AND own.label = labels.label
+JOIN weighed AS rival ON rival.image_id = labels.image_id AND rival.label <> labels.label
+LEFT JOIN (SELECT image_id AS member, min(object_id) AS object_id FROM object_members GROUP BY 1) ON member = own.image_id
+WHERE rival.weight >= 2 * (own.weight - 1) AND rival.share >= 0.25
+QUALIFY rank() OVER (PARTITION BY labels.image_id, labels.label ORDER BY rival.weight DESC, rival.label) = 1;
+
 -- Where the homography h takes the point (x, y).
 CREATE MACRO map_point(h, x, y) AS [
     (h[1] * x + h[2] * y + h[3]) / (h[7] * x + h[8] * y + h[9]),

@@ -21,13 +21,8 @@ def group_photos(photos: Path, workspace: Path) -> dict[str, Outcome]:
     model = AutoModel.from_pretrained("facebook/dinov2-small").eval()
     paths = sorted(path for path in photos.rglob("*") if path.suffix.lower() in Image.registered_extensions())
     started = time.perf_counter()
-    with torch.inference_mode():
-        batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
-        tokens = [
-            model(torch.from_numpy(np.stack([_pixels(path) for path in batch]))).pooler_output for batch in batches
-        ]
+    vectors = embed(model, paths)
     seconds = time.perf_counter() - started
-    vectors = torch.nn.functional.normalize(torch.cat(tokens)).numpy()
     np.save(workspace / "vectors.npy", vectors)
 
     outcomes = {}
@@ -36,6 +31,15 @@ def group_photos(photos: Path, workspace: Path) -> dict[str, Outcome]:
         groups = {path.relative_to(photos).as_posix(): int(group) for path, group in found if group >= 0}
         outcomes[f"DINOv2, clusters of {smallest}+"] = Outcome(seconds, groups, [])
     return outcomes
+
+
+def embed(model: torch.nn.Module, paths: list[Path]) -> np.ndarray:
+    with torch.inference_mode():
+        batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+        tokens = [
+            model(torch.from_numpy(np.stack([_pixels(path) for path in batch]))).pooler_output for batch in batches
+        ]
+    return torch.nn.functional.normalize(torch.cat(tokens).float()).numpy()
 
 
 def _pixels(path: Path) -> np.ndarray:

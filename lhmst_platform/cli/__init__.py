@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from lhmst_platform.cli import correct, explore, report, research, update, vocabulary
+from lhmst_platform.cli import correct, curate, explore, report, research, update, vocabulary
 from lhmst_platform.cli.output import warn
 from lhmst_platform.errors import LhmstError
 
@@ -18,7 +18,7 @@ _EXIT_INTERRUPTED = 130
 
 # Plain help and errors: rich would read [trees] or a user's argument as markup.
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for group in (update, report, explore, correct, research):
+for group in (update, report, explore, curate, correct, research):
     app.add_typer(group.app)
 app.add_typer(vocabulary.app, name="vocabulary")
 

@@ -22,6 +22,10 @@ Wait = Annotated[bool, typer.Option(help="Wait if another run holds the project,
 Root = Annotated[
     str | None, typer.Argument(help="A folder of photos, or a URL such as s3://bucket/photos. [default: the last one]")
 ]
+Labels = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help='A CSV file of paths and labels, or "folders" for class folders.'),
+]
 Photo = Annotated[str, typer.Argument(help="A photo of the collection: its path, file name or image id.")]
 
 

@@ -1,11 +1,8 @@
 """The commands that report on a project as a whole."""
 
-from pathlib import Path
-from typing import Annotated
-
 import typer
 
-from lhmst_platform.cli.options import DEFAULT_PROJECT, Directory, Json, Wait, project_in
+from lhmst_platform.cli.options import DEFAULT_PROJECT, Directory, Json, Labels, Wait, project_in
 from lhmst_platform.cli.output import show, table
 from lhmst_platform.cli.wording import describe_batch, describe_contents
 
@@ -29,9 +26,7 @@ def status(directory: Directory = DEFAULT_PROJECT, as_json: Json = False) -> Non
 
 @app.command()
 def evaluate(
-    labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV file with a path and a label for each photo.")
-    ] = None,
+    labels: Labels = None,
     directory: Directory = DEFAULT_PROJECT,
     wait: Wait = True,
     as_json: Json = False,

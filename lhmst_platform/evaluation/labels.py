@@ -1,6 +1,7 @@
-"""Reading a labels CSV, and finding the files that its rows name."""
+"""Reading labels from a CSV file or a data frame, and finding the files that its rows name."""
 
 import csv
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -8,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
+
+import pyarrow as pa
 
 from lhmst_platform.collection.roots import cause_of
 from lhmst_platform.errors import InputError
@@ -36,13 +39,37 @@ def read_labels(csv_path: Path) -> dict[str, str]:
         if csv_path.stat().st_size > _MOST_BYTES:
             raise ValueError("it is larger than 1 GiB, the limit for a labels file")
         with csv_path.open(encoding="utf-8-sig", newline="") as file:
-            return _read_rows(file, _find_header(file))
+            return _checked(_cells(file, _find_header(file)))
     except OSError as error:
         raise InputError(f"{csv_path} cannot be read: {cause_of(error)}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f'{csv_path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
     except (ValueError, csv.Error) as error:
         raise InputError(f"{csv_path}: {error}.") from error
+
+
+def labels_of_frame(frame: object) -> dict[str, str]:
+    """As `read_labels`, for whatever Arrow makes a table of: pandas, Polars, DuckDB. A missing value is no label."""
+    try:
+        table = pa.table(frame)
+        names = list(map(_letters, table.column_names))
+        files, labels = (_column(names, headers) for headers in (_FILE_HEADERS, _LABEL_HEADERS))
+        if files is None or labels is None:
+            raise ValueError('it needs the columns "file" and "label"')
+        rows = enumerate(zip(table[files].to_pylist(), table[labels].to_pylist(), strict=True))
+        cells = ((f"row {row}", str(name or ""), _as_label(label)) for row, (name, label) in rows if _is_given(label))
+        return _checked(cells)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The table of labels cannot be used: {str(error).rstrip('.')}.") from error
+
+
+def _is_given(label: object) -> bool:
+    return label is not None and not (isinstance(label, float) and math.isnan(label))
+
+
+def _as_label(value: object) -> str:
+    """pandas makes floats of class numbers as soon as one is missing."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def lookalikes(labels: Iterable[str]) -> list[list[str]]:
@@ -77,22 +104,28 @@ def _column(names: list[str], headers: Iterable[str]) -> int | None:
     return None
 
 
-def _read_rows(file: IO[str], header: _Header) -> dict[str, str]:
-    labels: dict[str, str] = {}
+def _cells(file: IO[str], header: _Header) -> Iterator[tuple[str, str, str]]:
     for line, cells in _numbered_rows(file, header):
         if any(cells[header.width :]):
             raise ValueError(f"line {line} has more cells than the header. Quote one that holds {header.delimiter!r}")
         cells += [""] * header.width
-        name, label = cells[header.file_column], unicodedata.normalize("NFC", cells[header.label_column])
+        yield f"line {line}", cells[header.file_column], cells[header.label_column]
+
+
+def _checked(rows: Iterable[tuple[str, str, str]]) -> dict[str, str]:
+    """Each row is its place, a file name and a label."""
+    labels: dict[str, str] = {}
+    for place, name, written in rows:
+        label = unicodedata.normalize("NFC", written)
         if not name:
-            raise ValueError(f"line {line} names no file")
+            raise ValueError(f"{place} names no file")
         if label.lower() in _PLACEHOLDERS:
             raise ValueError(
-                f'line {line} has the label "{label}", which may stand for no label. Leave the cell empty for a photo '
+                f'{place} has the label "{label}", which may stand for no label. Leave the cell empty for a photo '
                 "that belongs with no other, or rename the label"
             )
         if labels.setdefault(name, label) != label:
-            raise ValueError(f'line {line} labels {name} "{label}", and an earlier line labels it "{labels[name]}"')
+            raise ValueError(f'{place} labels {name} "{label}", and an earlier one labels it "{labels[name]}"')
     return labels
 
 

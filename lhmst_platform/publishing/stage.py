@@ -8,6 +8,7 @@ from lhmst_platform.clusters.lasting_ids import CLUSTER_EVENTS, CLUSTER_MEMBERS,
 from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES
 from lhmst_platform.collection.stage import photo_root
 from lhmst_platform.errors import LhmstError
+from lhmst_platform.evaluation.label_sources import FILE_LABELS
 from lhmst_platform.evaluation.stage import METRICS
 from lhmst_platform.execution.run import Run
 from lhmst_platform.features.thumbnails import keep_only_thumbnails
@@ -17,6 +18,7 @@ from lhmst_platform.publishing.runs import RUN_METRICS, RUNS
 from lhmst_platform.storage.store import Store, fingerprint
 from lhmst_platform.storage.tables import (
     DENDROGRAM,
+    DUPLICATES,
     EDGES,
     FILES,
     FOREST,
@@ -33,6 +35,7 @@ _ENTRY = "published"
 _RESULTS = [
     *(FILES, BATCHES, BATCH_CHANGES, IMAGES, UNDECODABLE, EDGES, REFUSED_PAIRS, FOREST, DENDROGRAM),
     *(CLUSTERS, CLUSTER_MEMBERS, CLUSTER_EVENTS, APPLIED_CORRECTIONS),
+    *(DUPLICATES, FILE_LABELS),
 ]
 
 

@@ -79,6 +79,9 @@ NEIGHBOURS = Table(
     ),
 )
 
+# The images that are copies of one exposure, by image id. A group is named by its best image.
+DUPLICATES = Table("duplicates", pa.schema({"group_id": ID, "image_id": ID}))
+
 # A row for each tree edge, by child id. A tree is named by its root.
 FOREST = Table("forest", pa.schema({"tree_id": ID, "parent_id": ID, "child_id": ID, "distance": pa.float64()}))
 

@@ -25,7 +25,8 @@ def _suffixes(pattern: str) -> re.Pattern[str]:
 
 
 _IMAGE = _suffixes("jp[eg]|jpeg|jfif|mpo|a?png|webp|tiff?|avif|hei[cf]|hif|gif|bmp|jp2|j2k|p[bgpn]m")
-_RAW = _suffixes("3fr|arw|cr[23w]|dcr|dng|erf|fff|gpr|iiq|kdc|mef|mos|mrw|nef|nrw|orf|pef|ra[fw]|rw[2l]|sr[2fw]|x3f")
+RAW_SUFFIXES = "3fr|arw|cr[23w]|dcr|dng|erf|fff|gpr|iiq|kdc|mef|mos|mrw|nef|nrw|orf|pef|ra[fw]|rw[2l]|sr[2fw]|x3f"
+_RAW = _suffixes(RAW_SUFFIXES)
 _VIDEO = _suffixes("3g[2p]|avi|flv|insv|lrv|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|vob|webm|wmv")
 
 # Reasons that start with this tell of a sound file that lhmst does not read, and the others of a fault.

@@ -3,7 +3,8 @@ import pytest
 
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.errors import InputError
-from lhmst_platform.evaluation.stage import METRICS, remember_labels, update_metrics
+from lhmst_platform.evaluation.label_sources import remember_labels
+from lhmst_platform.evaluation.stage import METRICS, update_metrics
 from lhmst_platform.storage.tables import FILES, IMAGES, clustering_table
 
 

@@ -1,0 +1,1 @@
+"""Copies of one exposure, and the best of each."""
