@@ -19,7 +19,7 @@ from lhmst_platform.numerics.arrays import among, chunked
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import Store
-from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
+from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError, installed_extras
 from lhmst_platform.vision.features import Features, joined
 
 _Outcome = Extracted | UndecodableError | UnavailableError
@@ -39,6 +39,8 @@ def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict
 
     def keep_thumbnails(outcomes: dict[int, _Outcome]) -> dict[int, _Outcome]:
         for image_id, outcome in outcomes.items():
+            if isinstance(outcome, UndecodableError) and str(outcome) in installed_extras():
+                outcome = outcomes[image_id] = UnavailableError(f"{outcome} on a worker")
             if isinstance(outcome, Extracted):
                 save_thumbnail(run.directory, image_id, outcome.thumbnail)
             elif isinstance(outcome, UnavailableError):

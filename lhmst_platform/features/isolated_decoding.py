@@ -1,28 +1,40 @@
 """Reading a photo through a helper process, so that a file that crashes or hangs a decoder costs that file alone."""
 
 import os
+import signal
 import threading
 from collections.abc import Callable
-from importlib.util import find_spec
-from typing import IO, Any
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
 
 import PIL
 
 from lhmst_platform.collection.roots import UNREADABLE, cause_of, image_id_of, local_copy
 from lhmst_platform.execution.helpers import HelperDiedError, in_helper
 from lhmst_platform.vision.decoder_protocol import (
+    NEEDS_RAW,
     Decoded,
-    Eighth,
     Request,
     UnavailableError,
     UndecodableError,
-    jpeg_reduction,
+    installed_extras,
 )
-from lhmst_platform.vision.formats import HEAD_BYTES, image_format
-from lhmst_platform.vision.jpeg_header import read_baseline
 
 PATIENCE_SECONDS = 20.0
-_LARGE_JPEG_BYTES = range(1 << 20, 64 << 20)  # a smaller file gains little, and a larger one is not held in memory
+_REVISION = 2  # raise it when a change of the code reads files that were refused
+
+# No decoder raises these against itself. The system sends SIGKILL when memory runs out, and SIGBUS when a mapped file
+# is cut short.
+_FROM_OUTSIDE = (
+    signal.SIGKILL,
+    signal.SIGTERM,
+    signal.SIGINT,
+    signal.SIGHUP,
+    signal.SIGQUIT,
+    signal.SIGXCPU,
+    signal.SIGBUS,
+)
 
 _large_image = threading.Lock()
 
@@ -46,15 +58,18 @@ def read(
     colour: bool = False,
     then: Callable[[Decoded], object] | None = None,
 ) -> Any:
-    """What the function `then` makes of `decode`'s image, which stays in the helper. Without one, the `Answer`."""
+    """What the function `then` makes of `decode`'s image, which stays in the helper. Without one, the `Answer`.
+
+    A `max_side` of 0 gives the file's `Metadata` alone.
+    """
+    name = os.fsdecode(raw_path)
     try:
         with local_copy(root, raw_path) as path:
             if path.exists() and not path.is_file():
                 raise UnavailableError("not a regular file")
             with path.open("rb") as file:
-                eighth = _eighth_of_large_jpeg(file, max_side, max_megapixels)
                 try:
-                    return _ask(Request(str(path), max_side, max_megapixels, colour, PATIENCE_SECONDS, eighth, then))
+                    return _ask(Request(str(path), name, max_side, max_megapixels, colour, PATIENCE_SECONDS, then))
                 finally:
                     # Checked afterwards, so that neither pixels nor blame go to an image that the file no longer holds.
                     replaced = not os.path.samestat(os.fstat(file.fileno()), path.stat())
@@ -66,23 +81,8 @@ def read(
 
 def decoder_fingerprint() -> str:
     """Changes when a file that could not be decoded deserves another try."""
-    return f"Pillow {PIL.__version__}, {'with' if find_spec('pillow_heif') else 'without'} HEIC"
-
-
-def _eighth_of_large_jpeg(file: IO[bytes], max_side: int, max_megapixels: int) -> Eighth | None:
-    """A shortcut for camera files, taken here since a helper may not have numba. None leaves all to Pillow."""
-    if os.fstat(file.fileno()).st_size not in _LARGE_JPEG_BYTES or image_format(file.read(HEAD_BYTES)) != "JPEG":
-        return None
-    file.seek(0)
-    jpeg = read_baseline(content := file.read())
-    if jpeg is None or jpeg_reduction(jpeg.width, jpeg.height, max_side) < 8:
-        return None
-    if jpeg.width * jpeg.height > 1e6 * max_megapixels:
-        return None
-    from lhmst_platform.vision.jpeg_blocks import block_means
-
-    means = block_means(content, jpeg)
-    return None if means is None else Eighth((means.shape[1], means.shape[0]), means.tobytes())
+    extras = installed_extras()
+    return repr([_REVISION, PIL.__version__, extras, NEEDS_RAW in extras and version("rawpy")])
 
 
 def _ask(request: Request) -> object:
@@ -94,7 +94,17 @@ def _ask(request: Request) -> object:
         with _large_image:
             return in_helper(answer, request._replace(may_be_large=True))
     except HelperDiedError as death:
-        reason = (
-            "decoding it did not end in time" if death.ran_out_of_time else f"it crashed the decoder: {death.cause}"
-        )
-        raise UndecodableError(reason) from None
+        raise _blame(death, request) from None
+
+
+def _blame(death: HelperDiedError, request: Request) -> UnavailableError | UndecodableError:
+    from lhmst_platform.vision.decoder import NO_MEMORY, lacks_memory
+
+    if death.ran_out_of_time:
+        return UndecodableError("decoding it did not end in time")
+    if -death.args[0] in _FROM_OUTSIDE:
+        return UnavailableError(f"its decoder was ended from outside, perhaps for want of memory: {death.cause}")
+    with suppress(HelperDiedError):  # its header alone is fatal
+        if in_helper(lacks_memory, request):
+            return UnavailableError(NO_MEMORY)
+    return UndecodableError(f"it crashed the decoder: {death.cause}")

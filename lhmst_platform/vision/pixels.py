@@ -1,4 +1,4 @@
-"""From an opened image of any mode to upright 8-bit pixels at working size. This runs in a helper process."""
+"""From a loaded image of any mode to upright 8-bit pixels at working size. This runs in a helper process."""
 
 import io
 import math
@@ -6,8 +6,7 @@ from array import array
 
 from PIL import Image
 
-from lhmst_platform.vision import metadata
-from lhmst_platform.vision.decoder_protocol import THUMBNAIL_SIDE, Answer, Eighth, jpeg_reduction
+from lhmst_platform.vision.decoder_protocol import THUMBNAIL_SIDE, Answer, Metadata, Request
 
 # Shows where the image is transparent. Black and white artwork both stand out against it.
 _BACKGROUND = (128, 128, 128)
@@ -16,14 +15,21 @@ _BAND_PIXELS = 4_000_000
 _THUMBNAIL_QUALITIES = 60, 40, 28
 _THUMBNAIL_BYTES = 16_000  # a busy picture hides a lower quality, and would otherwise take twice its share of the disk
 
+# For each EXIF orientation. From 5 on, the picture lies on its side.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
-def decode_image(image: Image.Image, max_side: int, colour: bool, eighth: Eighth | None) -> Answer:
-    """Decode the frame that Pillow opens: the first one, or a HEIC file's primary image."""
-    width, height = image.size if eighth else _load(image, max_side)
-    taken_at, position = metadata.read_exif(image, metadata.taken_at), metadata.read_exif(image, metadata.position)
-    turn = metadata.read_exif(image, metadata.upright_turn)
 
-    picture = Image.frombytes("YCbCr", *eighth) if eighth else image
+def working_picture(picture: Image.Image, size: tuple[int, int], orientation: int, request: Request) -> Answer:
+    """`picture` is loaded, and may be smaller than the image's full `size`. The answer has no metadata."""
+    max_side, colour, turn = request.max_side, request.colour, _TURNS.get(orientation)
     picture = _plain_and_reduced(picture, max(1, max(picture.size) // (2 * max_side)))
     if picture.mode == "F":
         picture = _stretched(picture)
@@ -43,22 +49,9 @@ def decode_image(image: Image.Image, max_side: int, colour: bool, eighth: Eighth
         pixels=bytearray(pixels.tobytes()),
         alpha=None if alpha is None else finish(alpha, max_side).tobytes(),
         thumbnail=_as_jpeg(thumbnail),
-        size=(height, width) if turn in metadata.SIDEWAYS else (width, height),
-        taken_at=taken_at,
-        position=position,
+        size=(size[1], size[0]) if 5 <= orientation <= 8 else size,
+        metadata=Metadata(),
     )
-
-
-def _load(image: Image.Image, max_side: int) -> tuple[int, int]:
-    """Load the pixels as small as the format allows, and give the full size."""
-    if image.format not in ("JPEG", "MPO"):
-        image.load()
-        return image.size
-    width, height = image.size
-    scale = jpeg_reduction(width, height, max_side)
-    image.draft(None, (max(1, width // scale), max(1, height // scale)))
-    image.load()
-    return width, height
 
 
 def _plain_and_reduced(image: Image.Image, factor: int) -> Image.Image:

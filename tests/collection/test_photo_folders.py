@@ -146,6 +146,16 @@ def test_heic_files_wait_for_their_extra(project, photos, tmp_path, monkeypatch,
     assert project.sync().contents.images == 1
 
 
+def test_a_worker_without_an_extra_spoils_no_file(project, photos, tmp_path, monkeypatch, fresh_decoders):
+    pytest.importorskip("pillow_heif").from_pillow(picture(0).reduce(4)).save(photos / "a.heic")
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['pillow_heif'] = None")
+    with monkeypatch.context() as only_in_the_decoders:
+        only_in_the_decoders.syspath_prepend(tmp_path)
+        assert project.sync(photos).contents.skipped == {f"{NEEDS_HEIC} on a worker": 1}
+    close_helpers()
+    assert project.sync().contents.images == 1
+
+
 def test_raising_the_pixel_limit_lets_a_refused_image_in(project, photos):
     Image.new("L", (1500, 1000)).save(photos / "scan.png")
     project.create()

@@ -164,14 +164,12 @@ def test_each_file_without_an_image_has_its_reason(scan, root):
     (root / "loop.jpg").symlink_to("loop.jpg")
     os.mkfifo(root / "pipe.jpg")
     scan()
-    assert scan.column("image_id").keys() == {"scan.tif", "photo", "a.mov"}
+    assert scan.column("image_id").keys() == {"scan.tif", "photo", "a.mov", "raw.NEF", "raw.cr3"}
     assert scan.column("reason") == {
         "empty.jpg": "an empty file",
         "text.JPG": "named as an image, but its content is not one",
         "dangling.jpg": "a link that leads nowhere",
         "loop.jpg": f"cannot be read: {os.strerror(errno.ELOOP)}",
-        "raw.NEF": "unsupported: a camera RAW file",
-        "raw.cr3": "unsupported: a camera RAW file",
         "clip.MOV": "unsupported: a video",
         "notes.txt": "unsupported: not in an image format that lhmst reads",
         "pipe.jpg": "unsupported: not a regular file",

@@ -265,6 +265,34 @@ def test_a_crash_or_a_hang_is_blamed_on_its_file_alone(tmp_path, start_decoders_
     assert read(saved(tmp_path / "a.png", picture())).width == 120
 
 
+LITTLE_MEMORY = """
+import resource
+from PIL import Image
+def limited(*arguments, opened=Image.open, **options):
+    image = opened(*arguments, **options)
+    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    if resource.getrlimit(resource.RLIMIT_AS)[0] < 0:
+        resource.setrlimit(resource.RLIMIT_AS, (used + {room}, -1))
+    return image
+Image.open = limited
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems ignore the limit")
+@pytest.mark.parametrize(("name", "options"), [("a.jpg", {"progressive": True}), ("a.png", {}), ("a.webp", {})])
+def test_a_decoder_that_is_short_of_memory_blames_no_file(tmp_path, start_decoders_with, name, options):
+    path = saved(tmp_path / name, Image.new("RGB", (3000, 2000)), **options)
+    start_decoders_with(LITTLE_MEMORY.format(room=10_000_000))
+    with pytest.raises(UnavailableError, match="not enough memory"):
+        read(path)
+
+
+def test_a_decoder_that_is_killed_from_outside_blames_no_file(tmp_path, start_decoders_with):
+    start_decoders_with(FAULTY_GIF_READER.format(fault="os.kill(os.getpid(), signal.SIGKILL)"))
+    with pytest.raises(UnavailableError, match="ended from outside"):
+        read(saved(tmp_path / "a.gif", picture()))
+
+
 def test_a_decoder_that_was_ended_while_idle_blames_no_file(tmp_path, start_decoders_with):
     start_decoders_with(f"import os, pathlib; pathlib.Path({str(tmp_path / 'pid')!r}).write_text(str(os.getpid()))")
     path = saved(tmp_path / "a.png", picture())

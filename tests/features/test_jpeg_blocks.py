@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from lhmst_platform.features import isolated_decoding
+from lhmst_platform.vision import jpeg as loading
 from lhmst_platform.vision import jpeg_blocks
 from lhmst_platform.vision.decoder_protocol import UndecodableError
 from lhmst_platform.vision.jpeg_blocks import block_means
@@ -100,16 +101,21 @@ def test_a_camera_file_decodes_alike_with_the_shortcut_and_without(tmp_path, mon
     content = as_jpeg(picture((6001, 250), 60), quality=95, exif=exif)
     (tmp_path / "whole.jpg").write_bytes(content)
     (tmp_path / "cut.jpg").write_bytes(content[:-1000])
-    with (tmp_path / "whole.jpg").open("rb") as file:
-        assert isolated_decoding._eighth_of_large_jpeg(file, 1024, 1000).size == (751, 32)
     with pytest.raises(UndecodableError, match="truncated"):
         isolated_decoding.decode(str(tmp_path), b"cut.jpg", None, 1024, 1000)
 
-    quick = isolated_decoding.decode(str(tmp_path), b"whole.jpg", None, 1024, 1000)
-    monkeypatch.setattr(isolated_decoding, "_LARGE_JPEG_BYTES", ())
-    plain = isolated_decoding.decode(str(tmp_path), b"whole.jpg", None, 1024, 1000)
-    assert (quick.width, quick.height) == (plain.width, plain.height) == (250, 6001)
-    assert np.abs(quick.pixels.astype(int) - plain.pixels).mean() < 1
+    def loaded():
+        file = io.BytesIO(content)
+        return loading.load_jpeg(Image.open(file), file, 1024)
+
+    quick = loaded()
+    monkeypatch.setattr(loading, "SHORTCUT_BYTES", ())
+    plain = loaded()
+    assert (quick.mode, plain.mode) == ("YCbCr", "RGB")
+    assert np.abs(np.asarray(quick.convert("L"), int) - plain.convert("L")).mean() < 1
+    upright = isolated_decoding.decode(str(tmp_path), b"whole.jpg", None, 1024, 1000)
+    assert (upright.width, upright.height) == (250, 6001)
+    assert np.array_equal(upright.pixels, np.rot90(quick.convert("RGB").convert("L"), -1))
 
 
 def test_files_from_other_encoders_equal_libjpeg_too(test_data):

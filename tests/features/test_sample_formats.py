@@ -38,6 +38,12 @@ def test_every_sample_has_its_upright_size(samples):
             assert width / height == pytest.approx(decoded.width / decoded.height, rel=0.02), name
 
 
+def test_every_sample_has_its_number_of_frames(samples):
+    assert {name: d.frames for name, (_, d) in samples.items()} == {
+        n: int(r["frames"]) for n, (r, _) in samples.items()
+    }
+
+
 def test_copies_of_one_picture_decode_alike(samples):
     groups = defaultdict(list)
     for name, (row, decoded) in samples.items():
