@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lhmst_platform.image_graph import ImageGraph
     from lhmst_platform.iqmeans.estimator import IQMeans
     from lhmst_platform.project import Project
 
-__all__ = ["IQMeans", "Project"]
+__all__ = ["IQMeans", "ImageGraph", "Project"]
 
 # Loaded on first use, since every command and every helper process imports this package.
-_MODULES = {"IQMeans": "lhmst_platform.iqmeans.estimator", "Project": "lhmst_platform.project"}
+_MODULES = {
+    "IQMeans": "lhmst_platform.iqmeans.estimator",
+    "ImageGraph": "lhmst_platform.image_graph",
+    "Project": "lhmst_platform.project",
+}
 
 
 def __getattr__(name: str) -> Any:
