@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# constraints.txt holds the versions tested on Python 3.11. A newer Python may have no wheels of those, so it is left free.
-TESTED_VERSIONS = $$($(BIN)/python -c 'import sys; print("--constraint=constraints.txt" * (sys.version_info < (3, 12)))')
-INSTALL = $(BIN)/python -m pip install --quiet $(TESTED_VERSIONS)
+# constraints.txt holds the versions tested on Linux with Python 3.11. Other systems may have no wheels of those, so they
+# take the newest versions that do have wheels.
+TESTED_VERSIONS = $$($(BIN)/python -c 'import sys; print("--constraint=constraints.txt" * (sys.platform == "linux" and sys.version_info < (3, 12)))')
+INSTALL = $(BIN)/python -m pip install --quiet --prefer-binary $(TESTED_VERSIONS)
 REQUIREMENTS := pyproject.toml constraints.txt
 
 .PHONY: demo test lint bench
