@@ -72,7 +72,7 @@ class Project:
     ) -> None:
         if workers is not None and workers < 1:
             raise InputError(f"The number of workers must be 1 or more, not {workers}.")
-        self.directory = Path(directory).expanduser().absolute()
+        self.directory = Path(os.path.expanduser(directory)).absolute()  # noqa: PTH111 (Path's raises for ~name)
         if re.search(r"[?\ud800-\udfff]", os.path.realpath(self.directory)):  # DuckDB and Arrow open no such path
             raise InputError(
                 f'A project\'s path cannot hold "?" or bytes that are not UTF-8, as {self.directory} does.'

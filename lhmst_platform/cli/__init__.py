@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
@@ -39,6 +40,7 @@ def _lhmst(
 
 
 def main() -> None:
+    _take_any_text()
     # Searching the libraries' objects for cycles, while importing and again at exit, is a good part of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -60,6 +62,14 @@ def main() -> None:
             warn(f"Error: {error}\nThe last results are unchanged. Put this right and run the command again.")
             sys.exit(LhmstError.exit_code)
         raise
+
+
+def _take_any_text() -> None:
+    """In an ASCII locale, names are taken as UTF-8. Python can be told so only when it starts."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _unwind(signal_number: int, frame: FrameType | None) -> NoReturn:
