@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, overload
 
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.collection.roots import absolute_root, is_remote
@@ -43,7 +43,9 @@ if TYPE_CHECKING:
     from lhmst_platform.evaluation.label_sources import LabelSource
     from lhmst_platform.exports.export import Exported, Form
     from lhmst_platform.queries.curation import Audit, Duplicates
-    from lhmst_platform.queries.find import Finder, Found
+    from lhmst_platform.queries.find import Answer, Found
+    from lhmst_platform.queries.photo_search import PhotoSearch
+    from lhmst_platform.queries.placement import Placement
     from lhmst_platform.queries.why import Explanation
     from lhmst_platform.trees.live import Growth
 
@@ -83,7 +85,7 @@ class Project:
         self.progress = progress
         self.results = results_path(self.directory)
         self.gallery = gallery_path(self.directory)
-        self._finder: tuple[object, Finder] | None = None
+        self._search: tuple[str, PhotoSearch] | None = None
 
     def exists(self) -> bool:
         return any((self.directory / name).exists() for name in _PROJECT_FILES)
@@ -175,38 +177,50 @@ class Project:
         return connect(self.directory)
 
     def sql(self, query: str, parameters: Sequence[object] | None = None) -> Rows:
-        import duckdb
+        """The query may read files and copy into new ones. It replaces no file, and installs no extension."""
+        from lhmst_platform.queries.own_sql import run_query
 
-        with self.connect() as db:
-            try:
-                result = db.execute(query, parameters)
-                if result is None:
-                    raise InputError("The query is empty.")
-                return Rows([name for name, *_ in result.description], result.fetchall())
-            except duckdb.Error as error:
-                raise InputError(str(error)) from error
+        self._require()
+        return Rows(*run_query(self.directory, query, parameters))
 
-    def find(self, photo: StrPath, limit: int = 10) -> Found:
-        """The object that a photo shows, and its best matches. The photo is not added."""
-        from lhmst_platform.queries.find import Finder
+    def sql_example(self, name: str) -> Rows:
+        from lhmst_platform.queries.own_sql import example
 
-        store = self._require()
-        state = store.version(*store.names()), self.results.resolve()
-        if self._finder is None or self._finder[0] != state:
-            self._finder = state, Finder(self.directory)
-        return self._finder[1].find(Path(photo), limit)
+        return self.sql(example(name))
 
-    def why(self, a: StrPath, b: StrPath, picture: StrPath | None = None) -> Explanation:
-        """The chain of matches between two photos, or why there is none. It is also drawn into the file `picture`."""
+    def find(self, photo: StrPath | bytes, limit: int = 10, *, box: Sequence[float] | None = None) -> Found:
+        """The object that a file or its content shows, and its best matches. The photo is not added.
+
+        `box` is the left, top, right and bottom of the part to search with, in upright full-size pixels.
+        """
+        from lhmst_platform.queries.find import find_one
+
+        return find_one(self._photo_search(), photo if isinstance(photo, bytes) else Path(photo), limit, box)
+
+    def find_all(self, *places: StrPath, limit: int = 10, box: Sequence[float] | None = None) -> list[Answer]:
+        """As `find`, for each of these files and each file in these folders."""
+        from lhmst_platform.queries.find import find_many
+
+        search = self._photo_search()
+        with thread_workers(self.workers) as (threads, _):
+            return find_many(search, map(Path, places), limit, box, threads, self.progress)
+
+    @overload
+    def why(self, a: StrPath, *, picture: StrPath | None = None) -> Placement: ...
+    @overload
+    def why(self, a: StrPath, b: StrPath, picture: StrPath | None = None) -> Explanation: ...
+    def why(self, a: StrPath, b: StrPath | None = None, picture: StrPath | None = None) -> Placement | Explanation:
+        """Why a photo is where it is, or the chain of matches between two. It is also drawn into the file `picture`."""
+        from lhmst_platform.queries.placement import place
         from lhmst_platform.queries.why import explain
 
         self._require()
-        explanation = explain(self.directory, str(a), str(b))
+        answer = place(self.directory, str(a)) if b is None else explain(self.directory, str(a), str(b))
         if picture is not None:
-            from lhmst_platform.queries.why_picture import draw_chain
+            from lhmst_platform.queries.why_picture import draw_answer
 
-            draw_chain(self.directory, explanation, Path(picture))
-        return explanation
+            draw_answer(self.directory, answer, Path(picture))
+        return answer
 
     def name(self, target: StrPath | int, name: str, *, publish: bool = True) -> Corrected:
         """Name the object with this id, name or photo, or a lone photo. An empty name removes its names."""
@@ -332,6 +346,14 @@ class Project:
     def plugins(self) -> list[Listed]:
         """All that are installed. Without a project, the default settings say which are selected."""
         return Plugins(self.settings()).listing()
+
+    def _photo_search(self) -> PhotoSearch:
+        from lhmst_platform.queries.photo_search import PhotoSearch, search_key
+
+        key = search_key(self._require(), self.settings())
+        if self._search is None or self._search[0] != key:
+            self._search = key, PhotoSearch(self.directory)
+        return self._search[1]
 
     def _correct(self, correct: Callable[[Corrector], Recorded], publish: bool) -> Corrected:
         """The file is written first, so that a correction is not lost while it waits for a sync."""

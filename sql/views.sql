@@ -132,6 +132,12 @@ CREATE MACRO map_point(h, x, y) AS [
     (h[4] * x + h[5] * y + h[6]) / (h[7] * x + h[8] * y + h[9])
 ];
 
+-- The corners of a box of left, top, right and bottom, and where the homography h takes them.
+CREATE MACRO box_corners(box) AS [[box[1], box[2]], [box[3], box[2]], [box[3], box[4]], [box[1], box[4]]]::DOUBLE[][];
+CREATE MACRO map_box(h, box) AS [
+    map_point(h, box[1], box[2]), map_point(h, box[3], box[2]), map_point(h, box[3], box[4]), map_point(h, box[1], box[4])
+];
+
 -- The matched region of each edge, as four [x, y] corners in upright full-size pixels.
 CREATE VIEW edge_regions (
     image_a,   -- As in `edges`.
@@ -141,12 +147,98 @@ CREATE VIEW edge_regions (
     region_a,  -- The box around the inliers in a.
     region_b   -- Where that box falls in b.
 ) AS
+SELECT image_a, image_b, inliers, distance, box_corners(box_a) AS region_a, map_box(homography, box_a) AS region_b
+FROM edges;
+
+-- The matched region of each edge, and of each weaker link that has one.
+CREATE VIEW link_regions (
+    image_a,   -- As in `links`.
+    image_b,   -- As in `links`.
+    kind,      -- As in `links`.
+    region_a,  -- As in `edge_regions`.
+    region_b   -- As in `edge_regions`.
+) AS
+SELECT image_a, image_b, 'edge' AS kind, region_a, region_b FROM edge_regions
+UNION ALL
+SELECT image_a, image_b, kind, box_corners(box_a), map_box(homography, box_a) FROM links
+WHERE kind != 'edge' AND homography IS NOT NULL;
+
+-- A `kind` of link or a `joined_by`, in plain words.
+CREATE MACRO evidence_words(kind, inliers) AS CASE kind
+    WHEN 'edge' THEN concat(inliers || ' ', 'matching points')
+    WHEN 'geometry' THEN concat('a weak match', ' of ' || inliers || ' points')
+    WHEN 'embedding' THEN 'a similar look, with no matching points'
+    WHEN 'correction' THEN 'a correction'
+    ELSE 'the clusterer''s own evidence (' || kind || ')'
+END;
+
+-- Each pair that was compared, once from either side, with what was found in plain words.
+CREATE VIEW compared_pairs (
+    image_id,        -- One image.
+    other_image_id,  -- The other.
+    kind,            -- As in `links`, or `refused`.
+    probability,     -- As in `links`.
+    inliers,         -- As in `edges`.
+    evidence         -- What the two have in common, and why it is not enough if it is not.
+) AS
+WITH pairs AS NOT MATERIALIZED (
+    SELECT image_a, image_b, 'edge' AS kind, probability, edges.inliers, evidence_words('edge', edges.inliers) AS evidence
+    FROM edges LEFT JOIN links USING (image_a, image_b)
+    UNION ALL
+    SELECT image_a, image_b, kind, probability, inliers, evidence_words(kind, inliers) FROM links WHERE kind != 'edge'
+    UNION ALL
+    SELECT image_a, image_b, 'refused', NULL, inliers, CASE
+        WHEN coalesce(inliers, 0) = 0 THEN 'no matching points'
+        WHEN reason = 'too few inliers' THEN 'too few matching points (' || inliers || ')'
+        ELSE inliers || ' matching points, which do not count (' || replace(reason, 'inliers', 'points') || ')'
+    END
+    FROM refused_pairs ANTI JOIN links USING (image_a, image_b)
+)
+SELECT image_a AS image_id, image_b AS other_image_id, kind, probability, inliers, evidence FROM pairs
+UNION ALL
+SELECT image_b, image_a, kind, probability, inliers, evidence FROM pairs;
+
+-- For each image, the images outside its object that come nearest to matching it. Choose the images with WHERE.
+CREATE VIEW nearest_candidates (
+    image_id,        -- The image.
+    rank,            -- 1 for the nearest.
+    other_image_id,  -- The candidate.
+    evidence         -- As in `compared_pairs`.
+) AS
 SELECT
-    image_a, image_b, inliers, distance,
-    [[x0, y0], [x1, y0], [x1, y1], [x0, y1]] AS region_a,
-    [map_point(h, x0, y0), map_point(h, x1, y0), map_point(h, x1, y1), map_point(h, x0, y1)] AS region_b
-FROM (
-    SELECT *, homography AS h,
-        box_a[1]::DOUBLE AS x0, box_a[2]::DOUBLE AS y0, box_a[3]::DOUBLE AS x1, box_a[4]::DOUBLE AS y1
-    FROM edges
+    image_id,
+    row_number() OVER (
+        PARTITION BY image_id ORDER BY probability DESC NULLS LAST, kind = 'refused', inliers DESC, other_image_id
+    ) AS rank,
+    other_image_id,
+    evidence
+FROM compared_pairs AS pair
+WHERE (kind != 'refused' OR inliers > 0) AND NOT EXISTS (
+    FROM object_members AS own JOIN object_members AS other USING (object_id)
+    WHERE own.image_id = pair.image_id AND other.image_id = other_image_id
 );
+
+-- Each image that is in no object, with the reason in plain words.
+CREATE VIEW lone_photos (
+    image_id,  -- As in `images`.
+    reason     -- A sentence.
+) AS
+SELECT image_id, CASE
+    WHEN image_id IN (SELECT unnest(image_ids) FROM corrections WHERE kind = 'detach')
+        THEN 'A correction took it out of its object.'
+    WHEN image_id IN (SELECT unnest([image_id, other_image_id]) FROM corrections WHERE kind = 'separate')
+        THEN 'A correction keeps it apart from what it resembles.'
+    WHEN image_id IN (SELECT unnest(other_image_ids) FROM corrections WHERE kind = 'detach')
+        THEN 'A correction took the other photos out of its object.'
+    WHEN image_id IN (SELECT image_id FROM related_objects WHERE relation = 'shared background')
+        THEN 'It shares only a background with other photos, and not its subject.'
+    WHEN image_id IN (SELECT unnest([image_a, image_b]) FROM edges)
+        THEN 'It matches other photos, but not well enough to be sure that they show the same thing.'
+    WHEN image_id IN (SELECT unnest([image_id, other_image_id]) FROM corrections WHERE kind = 'unlink')
+        THEN 'A correction unlinked it from a photo, and it matches no other.'
+    WHEN image_id IN (SELECT unnest([image_a, image_b]) FROM links)
+        THEN 'It resembles other photos, but too weakly to join them.'
+    WHEN feature_count < 100 THEN 'It has too little detail to match, as a flat, blurred or tiny picture has.'
+    ELSE 'None of the photos that look most like it shows the same thing.'
+END AS reason
+FROM images ANTI JOIN object_members USING (image_id);

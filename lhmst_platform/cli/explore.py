@@ -8,7 +8,6 @@ import typer
 
 from lhmst_platform.cli.options import DEFAULT_PROJECT, Directory, Json, Photo, project_in
 from lhmst_platform.cli.output import show, table
-from lhmst_platform.cli.wording import object_title
 from lhmst_platform.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,12 +18,18 @@ app = typer.Typer()
 
 @app.command()
 def sql(
-    query: Annotated[str, typer.Argument(help="A query in DuckDB's SQL, or - to read it from standard input.")],
+    query: Annotated[str, typer.Argument(help="A query in DuckDB's SQL, or - to read it from standard input.")] = "",
+    example: Annotated[str, typer.Option(metavar="NAME", help="Run an example, such as largest_objects.")] = "",
     directory: Directory = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
     """Print the result of a query on the tables."""
-    columns, rows = project_in(directory).sql(sys.stdin.read() if query == "-" else query)
+    if query and example:
+        raise InputError("Give a query or --example, and not both.")
+    project = project_in(directory)
+    columns, rows = (
+        project.sql_example(example) if example else project.sql(sys.stdin.read() if query == "-" else query)
+    )
     if not as_json:
         show(None, table(columns, rows), as_json)
     elif len(set(columns)) < len(columns):
@@ -34,33 +39,17 @@ def sql(
 
 
 @app.command()
-def find(
-    photo: Annotated[Path, typer.Argument(help="An image file. It is not added to the collection.")],
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most matches to list.")] = 10,
-    directory: Directory = DEFAULT_PROJECT,
-    as_json: Json = False,
-) -> None:
-    """Tell which object a photo shows, and list its best matches."""
-    found = project_in(directory).find(photo, limit)
-    rows = [[match.path, match.object_id, match.inliers, round(match.distance, 3)] for match in found.matches]
-    if found.object_id is not None:
-        verdict = f"It shows object {object_title(found.object_id, found.object_name)}."
-    else:
-        verdict = "Its matches are in no object." if rows else "No photo of the collection matches it."
-    show(found, f"{verdict}\n\n{table(['path', 'object', 'inliers', 'distance'], rows)}" if rows else verdict, as_json)
-
-
-@app.command()
 def why(
     a: Photo,
-    b: Photo,
+    b: Annotated[str | None, typer.Argument(metavar="[B]", help="Another photo of the collection.")] = None,
     picture: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as a .jpg or .png.")] = None,
     directory: Directory = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """Show how two photos are linked, or why they are not."""
-    explanation = project_in(directory).why(a, b, picture)
-    show(explanation, explanation.text(), as_json)
+    """Tell why a photo is in its object or in none, or how two photos are linked."""
+    project = project_in(directory)
+    answer = project.why(a, picture=picture) if b is None else project.why(a, b, picture)
+    show(answer, answer.text(), as_json)
 
 
 @app.command()

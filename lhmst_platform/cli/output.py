@@ -14,11 +14,11 @@ _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def say(text: str) -> None:
-    print(_printable(text))
+    print(printable(text))
 
 
 def warn(text: str) -> None:
-    print(_printable(text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def show(result: object, text: str, as_json: bool, notices: Iterable[str] = ()) -> None:
@@ -39,14 +39,14 @@ def table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(_padded, line, widths, numeric)).rstrip() for line in lines)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return str(float(f"{value:.7g}"))
-    return "" if value is None else _printable(str(value)).replace("\n", "\\n")
+    return "" if value is None else printable(str(value)).replace("\n", "\\n")
 
 
 def _width(text: str) -> int:

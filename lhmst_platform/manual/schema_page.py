@@ -47,20 +47,20 @@ publishes says where it is until you delete it.
 
 ## Example queries
 
-They are in `sql/examples/`. Run one like this:
+They come with lhmst, and their text is in `sql/examples/`. Run one like this:
 
 ```sh
-lhmst sql - < sql/examples/largest_objects.sql
+lhmst sql --example largest_objects
 ```
 
-| File | Finds |
+| Name | Finds |
 | --- | --- |
 """
 
 
 def schema_page() -> str:
     examples = sorted((SQL_DIRECTORY / "examples").glob("*.sql"))
-    first_lines = {path.name: path.read_text("utf-8").splitlines()[0].removeprefix("-- ") for path in examples}
+    first_lines = {path.stem: path.read_text("utf-8").splitlines()[0].removeprefix("-- ") for path in examples}
     parts = [_INTRODUCTION + "".join(f"| `{name}` | {line} |\n" for name, line in first_lines.items())]
     with duckdb.connect() as db:
         create_schema(db)

@@ -1,30 +1,46 @@
-"""Which object a new photo shows, and which photos of the collection match it."""
+"""Which object a new photo shows, which photos of the collection match it, and where."""
 
+import os
+import tempfile
 from collections import Counter
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import NamedTuple
 
+from lhmst_platform.collection.listing import list_files
+from lhmst_platform.errors import InputError
+from lhmst_platform.execution.run import Progress
 from lhmst_platform.publishing.results import connect
-from lhmst_platform.queries.photo_search import PhotoSearch
+from lhmst_platform.queries.photo_search import Corners, PhotoMatch, PhotoSearch
 from lhmst_platform.storage.ids import format_id
 
 # The object is chosen from at least this many matches, so that it does not depend on how few are listed.
 _VOTERS = 10
 
 _IMAGES = """
-SELECT image_id, min(path), min(object_id), arg_min(objects.name, object_id)
-FROM files LEFT JOIN object_members USING (image_id) LEFT JOIN objects USING (object_id)
+WITH wanted AS (SELECT unnest(string_split(?, ' ')) AS image_id)
+SELECT image_id, min(path), min(cluster_id), arg_min(name, cluster_id)
+FROM (FROM files SEMI JOIN wanted USING (image_id))
+LEFT JOIN (
+    FROM cluster_members SEMI JOIN wanted USING (image_id)
+    JOIN clusters USING (clusterer, cluster_id) JOIN project ON clusterer = object_clusterer
+) USING (image_id)
 GROUP BY image_id
 """
 
 
 class FoundMatch(NamedTuple):
+    """Regions are four [x, y] corners in upright full-size pixels. They show the same surface in the two photos."""
+
     image_id: str
     path: str
     object_id: int | None
     object_name: str | None
     inliers: int
     distance: float
+    region: Corners
+    query_region: Corners
 
 
 class Found(NamedTuple):
@@ -35,23 +51,78 @@ class Found(NamedTuple):
     matches: list[FoundMatch]
 
 
-class Finder:
-    """Holds the index and the published objects, so that only the first search pays for loading them."""
+class Answer(NamedTuple):
+    """`Found` for one of many files. `error` says why it could not be searched with."""
 
-    def __init__(self, project_dir: Path) -> None:
-        with connect(project_dir) as db:
-            self._images = {row[0]: row for row in db.execute(_IMAGES).fetchall()}
-        self._search = PhotoSearch(project_dir)
+    query: str
+    object_id: int | None
+    object_name: str | None
+    matches: list[FoundMatch]
+    error: str | None
 
-    def find(self, photo: Path, limit: int) -> Found:
+
+def find_one(search: PhotoSearch, photo: Path | bytes, limit: int, box: Sequence[float] | None) -> Found:
+    try:
+        if isinstance(photo, Path):
+            matches = search.find(photo, max(limit, _VOTERS), box)
+        else:
+            with tempfile.NamedTemporaryFile() as file:  # the decoder is another process
+                file.write(photo)
+                file.flush()
+                matches = search.find(Path(file.name), max(limit, _VOTERS), box)
+    except InputError as error:
+        raise InputError(f"{photo if isinstance(photo, Path) else 'The photo'}: {error}.") from None
+    return _with_objects(search.directory, [matches], limit)[0]
+
+
+def find_many(
+    search: PhotoSearch,
+    places: Iterable[Path],
+    limit: int,
+    box: Sequence[float] | None,
+    threads: Executor,
+    progress: Progress,
+) -> list[Answer]:
+    """An answer for each file, and for each under a folder, by path. A bad file spoils no other."""
+
+    def attempt(photo: Path) -> tuple[list[PhotoMatch], str | None]:
+        try:
+            return search.find(photo, max(limit, _VOTERS), box), None
+        except InputError as error:
+            return [], str(error)
+
+    photos, attempts = [photo for place in places for photo in _files_at(place, search.directory)], []
+    with progress("Searching", len(photos)) as advance:
+        for outcome in threads.map(attempt, photos):
+            attempts.append(outcome)
+            advance(1)
+    found = _with_objects(search.directory, [matches for matches, _ in attempts], limit)
+    return [Answer(str(photo), *each, error) for photo, each, (_, error) in zip(photos, found, attempts, strict=True)]
+
+
+def _files_at(place: Path, project_dir: Path) -> list[Path]:
+    if not os.path.lexists(place):
+        raise InputError(f"There is no file or folder {place}.")
+    if not place.is_dir():
+        return [place]
+    listing = list_files(str(place.resolve()), project_dir, [])
+    return [place / os.fsdecode(path) for path in sorted([*listing.files, *listing.unlisted])]
+
+
+def _with_objects(project_dir: Path, searches: list[list[PhotoMatch]], limit: int) -> list[Found]:
+    wanted = {format_id(match.image_id) for matches in searches for match in matches}
+    with connect(project_dir) as db:
+        images = {row[0]: row for row in db.execute(_IMAGES, [" ".join(wanted)]).fetchall()}
+    answers = []
+    for photo_matches in searches:
         matches = [
-            FoundMatch._make((*image, int(match.inliers), float(match.distance)))
-            for match in self._search.find(photo, max(limit, _VOTERS))
-            if (image := self._images.get(format_id(match.image_id)))  # a running sync indexes before it publishes
+            FoundMatch._make((*image, *match[1:]))
+            for match in photo_matches
+            if (image := images.get(format_id(match.image_id)))  # a running sync indexes before it publishes
         ]
         votes: Counter[tuple[int | None, str | None]] = Counter()
         for match in matches[:_VOTERS]:
             if match.object_id is not None:
                 votes[match.object_id, match.object_name] += match.inliers
-        object_id, name = max(votes, key=votes.__getitem__, default=(None, None))
-        return Found(object_id, name, matches[:limit])
+        answers.append(Found(*max(votes, key=votes.__getitem__, default=(None, None)), matches[:limit]))
+    return answers

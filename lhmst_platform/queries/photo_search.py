@@ -1,15 +1,15 @@
 """Matching a photo against a project without adding it."""
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from lhmst_platform.errors import InputError
 from lhmst_platform.features.embeddings import EMBEDDINGS, embed_pictures, load_embeddings
-from lhmst_platform.features.extraction import Extractor
-from lhmst_platform.features.isolated_decoding import decode
+from lhmst_platform.features.extraction import DECODED_SIDE, Extractor
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.project_vocabulary import vocabulary_of
 from lhmst_platform.features.stage import features_key
@@ -17,27 +17,46 @@ from lhmst_platform.features.tables import EXTRACTED
 from lhmst_platform.matching.acceptance import accept, vetoes
 from lhmst_platform.matching.retrieval import index_key, open_shard
 from lhmst_platform.matching.tables import INDEX_SHARDS
-from lhmst_platform.matching.verifier import Verifier, grey_picture
+from lhmst_platform.matching.verifier import Verdicts, Verifier, grey_picture
 from lhmst_platform.numerics.arrays import among, positions
 from lhmst_platform.plugins.registry import Plugins
+from lhmst_platform.queries.query_picture import QueryPicture, blurred
 from lhmst_platform.settings.file import load_settings
+from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.folders import STORE_FOLDER
-from lhmst_platform.storage.store import Store
+from lhmst_platform.storage.store import Store, fingerprint
+from lhmst_platform.vision.decoder_protocol import Decoded
 from lhmst_platform.vision.index import make_queries
-from lhmst_platform.vision.spatial_verification import normalise
+from lhmst_platform.vision.spatial_verification import NormalisedFeatures, normalise
 
 _QUERY = -1  # stands for the photo, where an image id is needed
+_DETAIL_SHARE = 0.25  # a query that covers less of a photo than this is a detail of it
+
+Corners = list[list[float]]
 
 
 class PhotoMatch(NamedTuple):
     image_id: int
     inliers: int
     distance: float
+    region: Corners
+    query_region: Corners
+
+
+class _Query(NamedTuple):
+    features: NormalisedFeatures
+    grey: np.ndarray
+    candidates: np.ndarray
+
+
+def search_key(store: Store, settings: Settings) -> str:
+    """Changes when a PhotoSearch has to be made anew, which no correction makes necessary."""
+    return fingerprint(settings, store.version(EXTRACTED.name, INDEX_SHARDS, EMBEDDINGS.name))
 
 
 class PhotoSearch:
-    """Reads the store as it is now, and takes no lock."""
+    """Reads the store as it is now, and takes no lock. Threads may search at once."""
 
     def __init__(self, project_dir: Path) -> None:
         settings, store = load_settings(project_dir), Store(project_dir / STORE_FOLDER)
@@ -47,6 +66,7 @@ class PhotoSearch:
             raise InputError("The index is not that of these settings and this version. Run `lhmst sync` first.")
         vocabulary, plugins = vocabulary_of(project_dir, settings.features), Plugins(settings)
         filters = [plugins.edge_filter(name) for name in settings.matching.edge_filters]
+        self.directory = project_dir
         self._settings, self._extractor = settings.matching, Extractor(settings.features, vocabulary)
         self._verifier = Verifier(project_dir, FeatureReader.open(store), vocabulary, filters)
         self._shards = [open_shard(path) for path in store.parts(INDEX_SHARDS)]
@@ -56,40 +76,69 @@ class PhotoSearch:
         if self._embedder is None or store.info(EMBEDDINGS.name).get("embedder") != self._embedder.key:
             self._embeddings = None
 
-    def find(self, photo: Path, limit: int) -> list[PhotoMatch]:
+    def find(self, photo: Path, limit: int, box: Sequence[float] | None = None) -> list[PhotoMatch]:
         """The verified matches, most inliers first."""
-        try:
-            image = self._extractor.decode(str(photo.absolute().parent), os.fsencode(photo.name), None)
-        except InputError as error:
-            raise InputError(f"{photo}: {error}.") from None
-        features, verifier = self._extractor.features(image), self._verifier
-        query = make_queries([(features, np.array([[image.width, image.height]]))], verifier.vocabulary)
+        picture = QueryPicture(photo, box, self._extractor.settings.max_megapixels)
+        image, origin = picture.decoded(DECODED_SIDE)
+        query, coarse = (self._query(each, self._settings.candidates + limit) for each in (image, blurred(image)))
+        # Edge filters and the embedder refuse photos that share only a small part. A detail is just that, on purpose.
+        unfiltered = self._verifier._replace(filters=[])
+        first, second = (_verify(unfiltered, each) for each in (query, coarse))
+        whole = _verify(self._verifier, query._replace(candidates=column(first.pairs, "image_b")))
+        matches: dict[int, PhotoMatch] = {}
+        for verdicts, is_barred in (
+            (whole, self._vetoed(picture, column(whole.pairs, "image_b"))),
+            *((each, ~self._is_detail(image, each.geometries)) for each in (first, second)),
+        ):
+            is_edge = accept(self._settings, verdicts.pairs, np.zeros(len(is_barred), bool), is_barred).is_edge
+            inliers = column(verdicts.pairs, "inliers")[is_edge].tolist()
+            for count, geometry in zip(inliers, verdicts.geometries.filter(is_edge).to_pylist(), strict=True):
+                matches.setdefault(geometry["image_b"], _match(count, geometry, origin))
+        return sorted(matches.values(), key=lambda match: -match.inliers)[:limit]
+
+    def _query(self, image: Decoded, count: int) -> _Query:
+        """With the `count` most similar images as its candidates."""
+        features, vocabulary = self._extractor.features(image), self._verifier.vocabulary
+        query = make_queries([(features, np.array([[image.width, image.height]]))], vocabulary)
         similarity = np.concatenate([np.empty(0), *(shard.similarities(query)[0] for shard in self._shards)])
         known = np.flatnonzero(self._is_extracted)
+        if len(known) > count:
+            known = known[similarity[known] >= np.partition(similarity[known], -count)[-count]]
         ranked = known[np.lexsort((self._image_ids[known], -similarity[known]))]
-        candidates = self._image_ids[ranked[: self._settings.candidates + limit]]
+        normalised = normalise(features, image.width, image.height, vocabulary)
+        return _Query(normalised, grey_picture(image.thumbnail), self._image_ids[ranked[:count]])
 
-        normalised = verifier.load(candidates) | {
-            _QUERY: normalise(features, image.width, image.height, verifier.vocabulary)
-        }
-        grey = grey_picture(image.thumbnail)
-        pairs = np.stack([np.full(len(candidates), _QUERY), candidates], axis=1)
-        verdicts = verifier.judge(pairs, normalised, lambda other: grey if other == _QUERY else verifier.grey(other))
-        verified = verdicts.pairs.filter(among(candidates, column(verdicts.geometries, "image_b")))
-        others, distances = column(verified, "image_b"), column(verdicts.geometries, "distance")
-        is_edge = accept(self._settings, verified, self._vetoed(photo, others), np.zeros(len(others), bool)).is_edge
-        found = zip(
-            *(values[is_edge].tolist() for values in (others, column(verified, "inliers"), distances)), strict=True
-        )
-        return sorted(map(PhotoMatch._make, found), key=lambda match: -match.inliers)[:limit]
+    def _is_detail(self, image: Decoded, geometries: pa.Table) -> np.ndarray:
+        """Whether the whole query is small in the photo."""
+        sizes = self._verifier.reader.sizes_of(column(geometries, "image_b")).astype(float)
+        magnified = _area(column(geometries, "box_b")) / _area(column(geometries, "box_a")).clip(1)
+        return magnified * image.width * image.height < _DETAIL_SHARE * sizes.prod(axis=1)
 
-    def _vetoed(self, photo: Path, others: np.ndarray) -> np.ndarray:
+    def _vetoed(self, picture: QueryPicture, others: np.ndarray) -> np.ndarray:
         if self._embedder is None or self._embeddings is None or not len(others):
             return np.zeros(len(others), bool)
-        (ids, vectors), limits = (
-            self._embeddings,
-            (self._embedder.picture_side, self._extractor.settings.max_megapixels),
-        )
-        picture = decode(str(photo.absolute().parent), os.fsencode(photo.name), None, *limits, colour=True).pixels
-        own, rows = embed_pictures(self._embedder, [picture]), positions(ids, others)
+        ids, vectors = self._embeddings
+        pixels = picture.decoded(self._embedder.picture_side, colour=True)[0].pixels
+        own, rows = embed_pictures(self._embedder, [pixels]), positions(ids, others)
         return (rows >= 0) & vetoes(self._embedder, own.repeat(len(rows), axis=0), vectors[rows])
+
+
+def _verify(verifier: Verifier, query: _Query) -> Verdicts:
+    """Only the candidates that get a geometry have a row."""
+    normalised = verifier.load(query.candidates) | {_QUERY: query.features}
+    pairs = np.stack([np.full(len(query.candidates), _QUERY), query.candidates], axis=1)
+    found = verifier.judge(pairs, normalised, lambda other: query.grey if other == _QUERY else verifier.grey(other))
+    return found._replace(pairs=found.pairs.filter(among(query.candidates, column(found.geometries, "image_b"))))
+
+
+def _area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+
+
+def _match(inliers: int, geometry: dict[str, Any], origin: tuple[int, int]) -> PhotoMatch:
+    """The region is the box around the inliers in the query, and where that falls in the photo."""
+    left, top, right, bottom = geometry["box_a"]
+    corners = np.array([[left, top, 1], [right, top, 1], [right, bottom, 1], [left, bottom, 1]])
+    mapped = corners @ np.reshape(geometry["homography"], (3, 3)).T
+    regions = mapped[:, :2] / mapped[:, 2:], corners[:, :2] + origin
+    return PhotoMatch(geometry["image_b"], inliers, geometry["distance"], *(each.round(1).tolist() for each in regions))
