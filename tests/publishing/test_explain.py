@@ -45,11 +45,19 @@ def test_the_text_says_why_there_is_no_edge(project):
     project.correct("unlink", "far.jpg", "b.jpg")
     project.sync([["a.jpg", "b.jpg", "night.jpg"]], **dictated)
     for a, b, expected in [
-        ("logo.jpg", "a.jpg", ["31 matching points, which do not count (overlay)", "No chain", "logo.jpg is in no object"]),
+        (
+            "logo.jpg",
+            "a.jpg",
+            ["31 matching points, which do not count (overlay)", "No chain", "logo.jpg is in no object"],
+        ),
         ("b.jpg", "far.jpg", ["unlinked by a correction"]),
         ("a.jpg", "far.jpg", ["not compared", f"{project.id('far.jpg')} --project {project.directory}"]),
         ("a.jpg", "copy.jpg", ["one image"]),
-        ("a.jpg", "night.jpg", ["both in object 1", "60 matching points, covering 60%", "no matching points  <- the weakest link"]),
+        (
+            "a.jpg",
+            "night.jpg",
+            ["both in object 1", "60 matching points, covering 60%", "no matching points  <- the weakest link"],
+        ),
     ]:
         text = explain(project.directory, a, b).text()
         assert all(part in text for part in expected), text

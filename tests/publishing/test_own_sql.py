@@ -41,14 +41,20 @@ def test_no_statement_replaces_a_file(library, tmp_path):
 
 def test_no_extension_is_downloaded(library):
     assert library.sql("SELECT current_setting('autoinstall_known_extensions')").rows == [(False,)]
-    for query in ["INSTALL none FROM 'nowhere'", "FORCE INSTALL none FROM 'nowhere'", "RESET autoinstall_known_extensions"]:
+    for query in [
+        "INSTALL none FROM 'nowhere'",
+        "FORCE INSTALL none FROM 'nowhere'",
+        "RESET autoinstall_known_extensions",
+    ]:
         with pytest.raises(RefusedError):
             library.sql(query)
 
 
 def test_ones_own_files_are_read_and_new_ones_written(library, tmp_path):
     assert library.sql("SELECT copy AS export FROM 'mine.csv' JOIN photos USING (path)") == (["export"], [(7,)])
-    assert library.sql("SET TimeZone = 'UTC'; CREATE TEMP TABLE t AS FROM 'mine.csv'; SELECT ? FROM t;", [3]).rows == [(3,)]
+    assert library.sql("SET TimeZone = 'UTC'; CREATE TEMP TABLE t AS FROM 'mine.csv'; SELECT ? FROM t;", [3]).rows == [
+        (3,)
+    ]
     assert library.sql("PIVOT 'mine.csv' ON path USING max(copy)") == (["a.jpg"], [(7,)])
     assert library.sql("COPY (SELECT 'é' AS e, path FROM photos ORDER BY 2) TO 'it''s.csv' (HEADER)").rows == [(2,)]
     assert (tmp_path / "it's.csv").read_text("utf-8") == "e,path\né,a.jpg\né,b.jpg\n"
