@@ -16,8 +16,8 @@ from lhmst_platform.vision.decoder_protocol import THUMBNAIL_SIDE, Decoded
 
 Box = tuple[int, int, int, int]
 
-# A detail is small in the photos that show it, so only its coarsest features are among theirs. Finer ones, as of leaves,
-# can crowd those out unless it is reduced to about this side.
+# A detail is small in the photos that show it, so only its coarsest features are among theirs. Finer ones, as of
+# leaves, can crowd those out unless it is reduced to about this side.
 _COARSE_SIDE = 140
 _SMALLEST_BOX = 16  # pixels
 _LARGEST_DECODED_SIDE = 4096  # a box of a larger picture loses sharpness, and no photo's features are that fine

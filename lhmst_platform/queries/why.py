@@ -101,7 +101,7 @@ def explain(project_dir: Path, photo_a: str, photo_b: str) -> Explanation:
         matched = len(chain) == 1 and chain[0].joined_by == "edge"
         refusal = None if matched else _refusal(db, *sorted((a.image_id, b.image_id)))
     weakest = min(range(len(chain)), key=lambda place: _strength(chain[place]), default=None)
-    advice = _advice(project_dir, *ends, None if weakest is None else chain[weakest])
+    advice = _advice(project_dir, ends[0], ends[1], None if weakest is None else chain[weakest])
     return Explanation(ends[0], ends[1], refusal, chain, weakest, advice)
 
 
