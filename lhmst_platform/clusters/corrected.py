@@ -53,6 +53,12 @@ class CorrectedObjects:
         order = np.lexsort((self._depths[nodes], self._found[nodes] != self._found[node], nodes != node))
         return tuple(self.partition.image_ids[nodes[order[:ANCHOR_SIZE]]].tolist())
 
+    @cached_property
+    def named_nodes(self) -> dict[Correction, int]:
+        """The node that each name follows, oldest first. A name whose images are all gone is left out."""
+        heads = {entry: self.partition.heads(entry.sides[0]) for entry in self._corrections if entry.kind == "name"}
+        return {entry: nodes[-1] for entry, nodes in heads.items() if nodes}
+
     def most_central(self, nodes: np.ndarray) -> int:
         """The one nearest to the root, in the clusterer's cluster that holds most of them."""
         found = self._found[nodes]
@@ -76,10 +82,8 @@ class CorrectedObjects:
         labels, found = self.partition.labels, self._found
         _, part, sizes = np.unique(labels * len(labels) + found, return_inverse=True, return_counts=True)
         iconic = iconic_images(labels, sizes[part], found == np.arange(len(found)), -self._depths)
-        for correction in self._corrections:
-            if correction.kind == "name":
-                for node in self.partition.nodes(correction.sides[0])[:1]:
-                    iconic[node] = node if iconic[node] < 0 else iconic[node]
+        for node in self.named_nodes.values():
+            iconic[node] = node if iconic[node] < 0 else iconic[node]
         return iconic
 
     def _spanned(self, iconic: np.ndarray) -> pa.Table:

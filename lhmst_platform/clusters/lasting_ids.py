@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from lhmst_platform.clusters.applied import APPLIED_CORRECTIONS, read_applied, write_applied
 from lhmst_platform.clusters.corrected import CorrectedObjects
-from lhmst_platform.clusters.correction import Correction, by_id, first_present
+from lhmst_platform.clusters.correction import Correction, by_id
 from lhmst_platform.clusters.stand_ins import StandIns
 from lhmst_platform.collection.batches import BATCHES
 from lhmst_platform.execution.run import Run
@@ -78,32 +78,38 @@ def update_identities(run: Run) -> None:
     """Apply the corrections, give the clusters their lasting ids, and log what happened to each."""
     store, before, objects = run.store, run.store.info(CLUSTERS.name), object_clusterer(run.settings)
     batch, states = len(store.read(BATCHES)), _stored_states(run, before.get("next_ids", {}))
-    live = column(store.read(IMAGES, ["image_id"]), "image_id")
     applied = read_applied(store) if APPLIED_CORRECTIONS.name in store.names() else run.corrections.entries
     if is_new_batch := batch > before.get("batch", 0):
-        applied = _renew_stand_ins(run, applied, states.get(objects), live)
+        applied = _renew_stand_ins(run, applied, states.get(objects))
     corrections = run.corrections.entries
 
     # Corrections that come together with a batch take a turn of their own, so that each event has its true cause.
     turns = [("batch", applied)] if is_new_batch else []
     if corrections != applied or not turns:
         turns.append(("correction" if corrections != applied else "settings", corrections))
-    versions, log = {}, []
-    for name in sorted(set(run.settings.clusters.use)):
-        versions[name] = fingerprint(store.version(clustering_table(name).name), name == objects)
-        for cause, entries in turns if name == objects else [(turns[0][0], corrections)]:
+    versions = {
+        name: fingerprint(store.version(clustering_table(name).name), name == objects)
+        for name in run.settings.clusters.use
+    }
+    log = []
+    for cause, entries in turns:
+        corrected = _corrected(run, objects, entries)
+        names = [
+            (int(corrected.partition.image_ids[node]), str(entry.name)) for entry, node in corrected.named_nodes.items()
+        ]
+        stamp = {"cause": cause, "batch": batch if cause == "batch" else None, "happened_at": datetime.now(UTC)}
+        for name in sorted(versions):
             former = states[name]
             events: list[dict] = []
             if name == objects:
                 pins = [entry.sides[0][0] for entry in entries if entry.kind == "pin"]
-                states[name], events = _succeed(name, former, _corrected_rows(run, name, entries), pins)
+                states[name], events = _succeed(name, former, corrected.rows(), pins)
                 run.counters.update(f"objects_{event['event']}" for event in events)
-            elif versions[name] != before.get("versions", {}).get(name):
+            elif cause == turns[0][0] and versions[name] != before.get("versions", {}).get(name):
                 states[name], events = _succeed(name, former, store.read(clustering_table(name)), [])
-            states[name] = _named(states[name], entries, live)
-            names = _names_of(former) | _names_of(states[name]) if events else {}
-            stamp = {"cause": cause, "batch": batch if cause == "batch" else None, "happened_at": datetime.now(UTC)}
-            log += [{"clusterer": name, "name": names[event["cluster_id"]], **event, **stamp} for event in events]
+            states[name] = _named(states[name], names)
+            shown = _names_of(former) | _names_of(states[name]) if events else {}
+            log += [{"clusterer": name, "name": shown[event["cluster_id"]], **event, **stamp} for event in events]
 
     info = {"next_ids": {name: state.next_id for name, state in states.items()}, "batch": batch, "versions": versions}
     selected = [state for name, state in sorted(states.items()) if name in versions]
@@ -135,12 +141,11 @@ def _stored_states(run: Run, next_ids: dict[str, int]) -> dict[str, _Identified]
     }
 
 
-def _renew_stand_ins(
-    run: Run, applied: Sequence[Correction], objects: _Identified | None, live: np.ndarray
-) -> tuple[Correction, ...]:
+def _renew_stand_ins(run: Run, applied: Sequence[Correction], objects: _Identified | None) -> tuple[Correction, ...]:
     """Write the heirs of deleted photos into the corrections' file, so that a rebuild from it agrees."""
     if objects is None or not (applied or run.corrections.entries):
         return tuple(applied)
+    live = column(run.store.read(IMAGES, ["image_id"]), "image_id")
     stand_ins = StandIns(objects.members, run.store.read(clustering_table(object_clusterer(run.settings))), live)
     if (renewed := stand_ins.renewed(run.corrections.entries)) != run.corrections.entries:
         run.corrections.rewrite(run.directory, lambda now: stand_ins.renewed(now.entries))
@@ -148,7 +153,7 @@ def _renew_stand_ins(
     return stand_ins.renewed(applied)
 
 
-def _corrected_rows(run: Run, clusterer: str, corrections: Sequence[Correction]) -> pa.Table:
+def _corrected(run: Run, clusterer: str, corrections: Sequence[Correction]) -> CorrectedObjects:
     objects = CorrectedObjects(run.store, clusterer, corrections)
     if objects.broken and corrections is run.corrections.entries:
         ids = ", ".join(key for key, entry in by_id(corrections).items() if entry in objects.broken)
@@ -156,7 +161,7 @@ def _corrected_rows(run: Run, clusterer: str, corrections: Sequence[Correction])
             f"These corrections contradict others, and lose to those that keep photos apart: {ids}. "
             "`lhmst corrections` lists them all, and `lhmst undo` takes one back."
         )
-    return objects.rows()
+    return objects
 
 
 def _succeed(clusterer: str, former: _Identified, rows: pa.Table, pins: list[int]) -> tuple[_Identified, list[dict]]:
@@ -196,20 +201,18 @@ def _succeed(clusterer: str, former: _Identified, rows: pa.Table, pins: list[int
     return _Identified(clusters, members, next_id), [event._asdict() for event in events]
 
 
-def _named(state: _Identified, corrections: Sequence[Correction], live: np.ndarray) -> _Identified:
-    names = [entry for entry in corrections if entry.kind == "name"]
-    anchors = np.array([image for entry in names for image in entry.sides[0]], np.int64)
-    present = set(anchors[among(anchors, live)].tolist())
-    followed = [first_present(entry.sides[0], present) for entry in names]
-    held = _held_by_cluster(followed, column(state.members, "cluster_id"), column(state.members, "image_id"))
-    texts = {key: NAME_SEPARATOR.join(dict.fromkeys(str(names[at].name) for at in held[key])) for key in held}
+def _named(state: _Identified, names: list[tuple[int, str]]) -> _Identified:
+    """From the image that each name follows, oldest first."""
+    members = column(state.members, "cluster_id"), column(state.members, "image_id")
+    held = _held_by_cluster([image for image, _ in names], *members)
+    texts = {key: NAME_SEPARATOR.join(dict.fromkeys(names[place][1] for place in held[key])) for key in held}
     shown = pa.array([texts.get(key) for key in state.clusters["cluster_id"].to_pylist()], pa.string())
     return state._replace(clusters=state.clusters.drop_columns("name").append_column("name", shown))
 
 
-def _held_by_cluster(wanted: Sequence[int | None], clusters: np.ndarray, images: np.ndarray) -> dict[int, list[int]]:
+def _held_by_cluster(wanted: list[int], clusters: np.ndarray, images: np.ndarray) -> dict[int, list[int]]:
     """For each cluster, the rising places in `wanted` of the images that it holds."""
-    found = among(images, np.array([image for image in wanted if image is not None], np.int64))
+    found = among(images, np.array(wanted, np.int64))
     clusters_of, held = defaultdict(list), defaultdict(list)
     for image, cluster in zip(images[found].tolist(), clusters[found].tolist(), strict=True):
         clusters_of[image].append(cluster)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lhmst_platform.clusters.clustering import components
 from lhmst_platform.clusters.correction import Correction, Side
+from lhmst_platform.numerics.arrays import among
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -37,6 +38,8 @@ class Partition:
         self._links = links
         self._next_label = len(labels)
         self._made: list[Correction] = []
+        self._made_nodes: list[int] = []
+        self._made_places: list[int] = []  # in `_made`, for each of those nodes
         self._overruled: set[int] = set()
 
     def nodes(self, side: Iterable[int]) -> list[int]:
@@ -44,6 +47,14 @@ class Partition:
 
     def group_of(self, node: int) -> np.ndarray:
         return np.flatnonzero(self.labels == self.labels[node])
+
+    def heads(self, anchor: Side) -> list[int]:
+        """Its first node, and if that has dropped out of an object that most stand-ins still form, one of them."""
+        first, stand_ins = (nodes := self.nodes(anchor))[:1], nodes[1:]
+        for label in _majority(self.labels[stand_ins].tolist()) if len(stand_ins) > 1 else []:
+            if label != self.labels[first[0]] and len(self.group_of(first[0])) == 1:
+                return [*first, next(node for node in stand_ins if self.labels[node] == label)]
+        return first
 
     def neighbours(self, nodes: Sequence[int]) -> np.ndarray:
         starts, partners = self._weights.indptr, self._weights.indices
@@ -66,10 +77,15 @@ class Partition:
 
     def apply(self, correction: Correction) -> list[Correction]:
         """Apply one more. If it overrules, return the earlier ones that held until now and no longer do."""
-        held = [place for place, made in enumerate(self._made) if self.holds(made)] if correction.overrules else []
+        nodes = self.nodes(correction.images())
+        held = (
+            [place for place in self._made_on(nodes) if self.holds(self._made[place])] if correction.overrules else []
+        )
         self._regroup(correction)
         overruled = [place for place in held if not self.holds(self._made[place])]
         self._overruled.update(overruled)
+        self._made_nodes += nodes
+        self._made_places += [len(self._made)] * len(nodes)
         self._made.append(correction)
         return [self._made[place] for place in overruled]
 
@@ -81,6 +97,12 @@ class Partition:
             return not present or bool(set.intersection(*present))
         apart = first if correction.kind == "detach" else _majority(first)
         return not any(label in apart for side in others for label in _majority(side))
+
+    def _made_on(self, nodes: list[int]) -> list[int]:
+        """The places of the earlier corrections that have an image in the groups of these nodes."""
+        return np.unique(
+            np.array(self._made_places, int)[among(self.labels[self._made_nodes], self.labels[nodes])]
+        ).tolist()
 
     def _broken(self) -> list[Correction]:
         return [made for place, made in enumerate(self._made) if place not in self._overruled and not self.holds(made)]
@@ -95,7 +117,7 @@ class Partition:
             self._detach(correction)
 
     def _merge(self, anchors: Sequence[Side]) -> None:
-        labels = [self.labels[node] for anchor in anchors for node in self.nodes(anchor)[:1]]
+        labels = [self.labels[node] for anchor in anchors for node in self.heads(anchor)]
         for label in labels[1:]:
             self.labels[self.labels == label] = labels[0]
 

@@ -54,13 +54,17 @@ class Corrector:
             raise InputError(f"The name {name!r} holds control characters or bytes that are not text.")
         (target,) = find_targets(self._db, self._directory, [reference])
         objects, (node,) = self._locate([target])
-        former = _names_in(objects, self._entries, objects.partition.group_of(node))
+        former = _names_in(objects, objects.partition.group_of(node))
         title, was = _capitalised(_title(target)), NAME_SEPARATOR.join(dict.fromkeys(str(e.name) for e in former))
         if name == was and len(former) <= 1:
             return Recorded(f'{title} is "{name}" already.' if name else f"{title} has no name.", None)
-        named = [Correction("name", (objects.anchor(node),), name)] if name else []
-        summary = f'{title} is "{name}".' if name else f"{title} has no name."
-        return Recorded(summary + (f' It was "{was}".' if was else ""), take_step(self._directory, named, former))
+        anchor = objects.anchor(node)
+        named = [Correction("name", (anchor,), name)] if name else []
+        # The file has one name for each image, and this one may have dropped out of an object that kept the name.
+        kept = [entry for entry in objects.named_nodes if entry.sides[0][0] == anchor[0] and entry not in former]
+        named += [entry._replace(sides=(entry.sides[0][1:],)) for entry in kept]
+        summary = (f'{title} is "{name}".' if name else f"{title} has no name.") + (f' It was "{was}".' if was else "")
+        return Recorded(summary, take_step(self._directory, named, former + kept))
 
     def merge(self, references: Sequence[str], overrule: bool = False) -> Recorded:
         """Photos that share an object already are confirmed in it."""
@@ -111,7 +115,7 @@ class Corrector:
             sides.append(
                 tuple(dict.fromkeys([*anchor, *partition.image_ids[np.intersect1d(touching, staying)].tolist()]))
             )
-            names |= _names_handed_on(objects, _names_in(objects, self._entries, group), sides[0], anchor)
+            names |= _names_handed_on(objects, _names_in(objects, group), sides[0], anchor)
         leaves = "leaves its object" if len(photos) == 1 else "leave their object" + "s" * (len(sides) > 2)
         summary = f"{in_a_row([photo.path for photo in photos])} {leaves}."
         return self._regroup(objects, Correction("detach", tuple(sides)), summary, overrule, names=names)
@@ -145,7 +149,7 @@ class Corrector:
                 raise InputError(f"{photo.path} was not pinned.")
             return Recorded(f"{photo.path} is no longer pinned.", take_step(self._directory, remove=[pin]))
         objects, (node,) = self._locate([Target(photo, None, True)])
-        if len(group := objects.partition.group_of(node)) == 1 and not _names_in(objects, self._entries, group):
+        if len(group := objects.partition.group_of(node)) == 1 and not _names_in(objects, group):
             raise InputError(f"{photo.path} is in no object, so it cannot be an iconic image.")
         return Recorded(f"{photo.path} is the iconic image of its object.", take_step(self._directory, [pin], [pin]))
 
@@ -211,10 +215,9 @@ class Corrector:
         return command_line(self._directory, *words)
 
 
-def _names_in(objects: CorrectedObjects, entries: Sequence[Correction], group: np.ndarray) -> list[Correction]:
+def _names_in(objects: CorrectedObjects, group: np.ndarray) -> list[Correction]:
     members = set(group.tolist())
-    names = (entry for entry in entries if entry.kind == "name")
-    return [entry for entry in names if members.intersection(objects.partition.nodes(entry.sides[0])[:1])]
+    return [entry for entry, node in objects.named_nodes.items() if node in members]
 
 
 def _names_handed_on(

@@ -32,7 +32,7 @@ def take_step(project_dir: Path, add: Sequence[Correction] = (), remove: Sequenc
     removed = [(place, entry) for place, entry in enumerate(before) if entry in remove]
     after = Corrections.rewrite(project_dir, lambda _: [*(entry for entry in before if entry not in remove), *add])
     id_of = {entry: correction_id for correction_id, entry in by_id(after.entries).items()}
-    added = [id_of[entry] for entry in add]
+    added = [id_of[entry] for entry in add if entry in id_of]  # two names on one image become one
     step_id = added[0] if added else hashlib.sha256(ascii(removed).encode()).hexdigest()[:8]
     _save(project_dir, [*_load(project_dir), _Step(step_id, added, removed)])
     return step_id

@@ -94,7 +94,7 @@ def _layout() -> str:
 
 def _waiting_names(db: "DuckDBPyConnection") -> list[str]:
     waiting = db.execute(
-        "SELECT name FROM corrections ANTI JOIN object_members USING (image_id) WHERE kind = 'name' ORDER BY name"
+        "SELECT name FROM corrections ANTI JOIN images USING (image_id) WHERE kind = 'name' ORDER BY name"
     ).fetchall()
     names = ", ".join(f'"{name}"' for (name,) in waiting[:5]) + (f" and {len(waiting) - 5} more" if waiting[5:] else "")
     return [f"These names are kept, but the photos that they follow are gone: {names}."] if waiting else []

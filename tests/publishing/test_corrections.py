@@ -133,6 +133,21 @@ def test_a_name_goes_with_the_id_when_deleting_its_photo_splits_the_object(proje
     assert project.sql("SELECT object_id, name, size FROM objects ORDER BY 1") == [(1, "Tower", 3), (2, None, 2)]
 
 
+def test_a_name_and_a_merge_stay_with_the_object_when_their_photo_drops_out(project):
+    project.sync([TOWER, ARCH])
+    project.correct("name", "t1.jpg", "Tower")
+    project.sync([TOWER[1:], ARCH])
+    assert names_in(project) == {"t2.jpg": "Tower", "a1.jpg": None}
+    project.correct("name", "t1.jpg", "Lamp")
+    project.sync([TOWER[1:], ARCH])
+    assert names_in(project) == {"t1.jpg": "Lamp", "t2.jpg": "Tower", "a1.jpg": None}
+    project.correct("undo")
+    project.prepare([TOWER, ARCH])
+    project.correct("merge", "t1.jpg", "a1.jpg")
+    project.sync([TOWER[1:], ARCH])
+    assert project.sql("SELECT name, size FROM objects") == [("Tower", 5)]
+
+
 def test_a_name_waits_for_its_object_to_come_back(project):
     project.sync([TOWER, ARCH])
     project.correct("name", "t3.jpg", "Tower")

@@ -9,6 +9,8 @@ import pytest
 
 from lhmst_platform import Project
 from lhmst_platform.demo.scenes import write_collection
+from lhmst_platform.errors import BusyError
+from lhmst_platform.execution.run import no_progress
 
 pytestmark = pytest.mark.slow
 
@@ -48,6 +50,23 @@ def test_corrections_outlive_a_rebuild_from_renamed_files(synced, tmp_path):
     rebuilt.sync(tmp_path / "photos")
     with rebuilt.connect() as db:
         assert db.execute(query).fetchall() == corrected
+
+
+def test_a_correction_made_during_a_sync_is_published_by_that_sync(synced):
+    project, (named, detached, _, removed) = synced
+
+    def progress(description, total):
+        if not made:
+            made.extend([project.name(named, "Hall", publish=False), project.detach(detached, publish=False)])
+            with pytest.raises(BusyError):
+                Project(project.directory, wait=False).name(named, "Refused")
+        return no_progress(description, total)
+
+    made = []
+    removed.unlink()
+    Project(project.directory, progress=progress).sync()
+    assert project.sql("SELECT size FROM objects WHERE name = 'Hall'").rows == [(2,)]
+    assert [each.published for each in project.corrections()] == [True, True]
 
 
 def test_the_schema_pages_queries_reach_keypoints_and_ones_own_tables(synced, monkeypatch):
