@@ -109,7 +109,7 @@ def time_pages(directory: Path, chromium: str) -> None:
 
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium)
-        for fragment in ("", "#object/1", "#object/1/tree", "#photos", "#changes"):
+        for fragment in ("", "#object/1", "#object/1/tree", "#photos", "#search?q=img_0001", "#changes"):
             page = browser.new_page()
             start = time.perf_counter()
             page.goto(gallery_path(directory).as_uri() + fragment)

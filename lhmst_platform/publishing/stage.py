@@ -12,7 +12,7 @@ from lhmst_platform.evaluation.label_sources import FILE_LABELS
 from lhmst_platform.evaluation.stage import METRICS
 from lhmst_platform.execution.run import Run
 from lhmst_platform.features.thumbnails import keep_only_thumbnails
-from lhmst_platform.publishing.gallery.files import GALLERY_SOURCES
+from lhmst_platform.publishing.gallery.page import GALLERY_SOURCES
 from lhmst_platform.publishing.results import SQL_DIRECTORY, gallery_path, results_path
 from lhmst_platform.publishing.runs import RUN_METRICS, RUNS
 from lhmst_platform.storage.store import Store, fingerprint

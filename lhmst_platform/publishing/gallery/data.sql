@@ -1,32 +1,80 @@
 -- What the gallery shows, as JSON. Every list is ordered, so that what did not change gives the same bytes again.
 
+-- Until these are in the schema.
+CREATE TEMPORARY VIEW lone_photos AS
+SELECT image_id, 'no other photo matches it well enough' AS reason FROM images ANTI JOIN object_members USING (image_id);
+CREATE TEMPORARY VIEW nearest_candidates AS
+SELECT image_a AS image_id, 1 AS rank, image_b AS other_image_id, reason AS evidence FROM refused_pairs LIMIT 0;
+
+CREATE TEMPORARY MACRO longest_list() AS 1000;
+CREATE TEMPORARY MACRO doubtful_below() AS 0.9;
+
 CREATE TEMPORARY MACRO url_of(raw_path) AS replace(regexp_replace(hex(raw_path), '(..)', '%\1', 'g'), '%2F', '/');
-CREATE TEMPORARY MACRO whole_pixels(region) AS flatten(region)::BIGINT[];
+CREATE TEMPORARY MACRO whole_pixels(region) AS TRY_CAST(flatten(region) AS BIGINT[]);
 
-CREATE TEMPORARY VIEW last_batch AS SELECT max(batch) AS batch FROM batches;
+-- Each image, under the first of its files.
+CREATE TEMPORARY TABLE shown AS
+SELECT image_id AS image, file.path, file.url, files, width, height, taken_at, batch, object
+FROM images
+JOIN (
+    SELECT image_id, min({path: path, url: url_of(raw_path)}) AS file, count(*) AS files FROM files GROUP BY image_id
+) USING (image_id)
+LEFT JOIN (SELECT image_id, min(object_id) AS object FROM object_members GROUP BY image_id) USING (image_id);
 
--- The last event of each object since the last batch, be it the batch's own or a later correction's.
-CREATE TEMPORARY TABLE recent_events AS
-SELECT cluster_id AS id, event, iconic_image_id AS image, gained, lost, other_cluster_id AS other
-FROM cluster_events JOIN project ON clusterer = object_clusterer
-WHERE happened_at >= (SELECT max(recorded_at) FROM batches)
-QUALIFY row_number() OVER (PARTITION BY cluster_id ORDER BY happened_at DESC) = 1;
+-- The pairs of images that a page shows side by side, by the list that they are in. `place` orders each list.
+CREATE TEMPORARY TABLE pairs AS
+WITH wanted AS (
+    SELECT 'member' AS list, image_id AS image, parent_id AS other, object_id AS place, joined_by AS words,
+        confidence AS probability
+    FROM object_members
+    UNION ALL
+    SELECT 'candidate', image_id, other_image_id, rank, evidence, NULL
+    FROM nearest_candidates SEMI JOIN lone_photos USING (image_id) WHERE rank <= 3
+    UNION ALL
+    (SELECT 'merge', image_a, image_b, rank, NULL, probability FROM merge_candidates ORDER BY rank LIMIT longest_list())
+), evidence AS (
+    SELECT image_a, image_b, 0 AS weakness, 'edge' AS kind, inliers, distance, homography AS h, box_a AS box FROM edges
+    UNION ALL
+    SELECT image_a, image_b, if(homography IS NULL, 2, 1), kind, inliers, NULL, homography, box_a
+    FROM links WHERE kind != 'edge'
+), best AS (
+    SELECT *, box[1]::DOUBLE AS x0, box[2]::DOUBLE AS y0, box[3]::DOUBLE AS x1, box[4]::DOUBLE AS y1
+    FROM wanted LEFT JOIN evidence ON image_a = least(image, other) AND image_b = greatest(image, other)
+    QUALIFY row_number() OVER (PARTITION BY list, image, other, place ORDER BY weakness) = 1
+), regions AS (
+    SELECT *,
+        if(h IS NOT NULL, whole_pixels([[x0, y0], [x1, y0], [x1, y1], [x0, y1]]), NULL) AS region_a,
+        if(h IS NOT NULL, whole_pixels([
+            map_point(h, x0, y0), map_point(h, x1, y0), map_point(h, x1, y1), map_point(h, x0, y1)
+        ]), NULL) AS region_b
+    FROM best
+)
+SELECT list, image, other, place, words, round(probability::DOUBLE, 3) AS probability, kind, inliers,
+    round(distance, 3) AS distance,
+    if(image = image_a, region_a, region_b) AS region, if(image = image_a, region_b, region_a) AS other_region
+FROM regions;
 
-CREATE TEMPORARY VIEW gallery_data AS
-WITH image_files AS (
-    SELECT image_id, min(path) AS path, url_of(arg_min_null(raw_path, path)) AS url, count(*) AS files
-    FROM files GROUP BY image_id
-), members AS (
-    SELECT object_id, list(json_object(
-        'image', image_id, 'path', path, 'url', url, 'files', files, 'width', width, 'height', height,
-        'taken_at', taken_at, 'batch', batch, 'parent', parent_id, 'joined_by', joined_by,
-        'inliers', inliers, 'distance', round(distance, 3),
-        'region', whole_pixels(if(image_id = image_a, region_a, region_b)),
-        'parent_region', whole_pixels(if(image_id = image_a, region_b, region_a))
-    ) ORDER BY path) AS members
-    FROM object_members JOIN images USING (image_id) JOIN image_files USING (image_id)
-    LEFT JOIN edge_regions ON image_a = least(image_id, parent_id) AND image_b = greatest(image_id, parent_id)
-    GROUP BY object_id
+CREATE TEMPORARY TABLE related AS
+SELECT image_id AS image,
+    list({image: other_image_id, object: object_id, relation: relation} ORDER BY relation, other_image_id) AS related
+FROM related_objects GROUP BY image_id;
+
+CREATE TEMPORARY TABLE events AS
+SELECT batch, happened_at, {
+    id: cluster_id, name: NULL, event: event, image: image, gained: gained, lost: lost, other: other_cluster_id
+} AS shown_event, object
+FROM cluster_events JOIN project ON clusterer = object_clusterer LEFT JOIN (SELECT image, object FROM shown) ON image = iconic_image_id;
+
+CREATE TEMPORARY VIEW object_data AS
+WITH members AS (
+    SELECT place AS object_id, list(json_object(
+        'image', image, 'path', path, 'url', url, 'files', files, 'width', width, 'height', height,
+        'taken_at', taken_at, 'batch', batch, 'parent', other, 'kind', words, 'confidence', probability,
+        'inliers', inliers, 'distance', distance, 'region', region, 'other_region', other_region, 'related', related
+    ) ORDER BY path, image) AS members
+    FROM pairs JOIN shown USING (image) LEFT JOIN related USING (image)
+    WHERE list = 'member'
+    GROUP BY place
 ), view_members AS (
     -- A view belongs to the object that holds its iconic image, and is shown with that object's images only.
     SELECT home.object_id, iconic_image_id AS iconic, list(member.image_id ORDER BY member.image_id) AS images
@@ -39,40 +87,114 @@ WITH image_files AS (
 ), views AS (
     SELECT object_id, list({iconic: iconic, images: images} ORDER BY len(images) DESC, iconic) AS views
     FROM view_members GROUP BY object_id
-), last_changes AS (
-    SELECT change, path FROM batch_changes JOIN last_batch USING (batch)
 )
 SELECT object_id::VARCHAR AS subject, json_object('members', members, 'views', coalesce(views, [])) AS content
-FROM members LEFT JOIN views USING (object_id)
+FROM members LEFT JOIN views USING (object_id);
+
+-- The images in no object, in 16 files by the first digit of their ids.
+CREATE TEMPORARY VIEW lone_data AS
+WITH candidates AS (
+    SELECT pairs.image, list(json_object(
+        'image', other, 'path', path, 'width', width, 'height', height, 'object', object, 'evidence', words,
+        'kind', kind, 'inliers', inliers, 'distance', distance, 'region', region, 'other_region', other_region
+    ) ORDER BY place) AS candidates
+    FROM pairs JOIN shown ON shown.image = other WHERE list = 'candidate' GROUP BY pairs.image
+)
+SELECT 'alone-' || image[1] AS subject, json_object('members', list(json_object(
+    'image', image, 'path', path, 'url', url, 'files', files, 'width', width, 'height', height, 'taken_at', taken_at,
+    'reason', reason, 'candidates', candidates, 'related', related
+) ORDER BY image)) AS content
+FROM shown JOIN lone_photos ON image_id = image LEFT JOIN candidates USING (image) LEFT JOIN related USING (image)
+GROUP BY subject;
+
+CREATE TEMPORARY VIEW review_data AS
+WITH confirmed AS (
+    SELECT image_id AS image FROM corrections WHERE kind = 'merge'
+), doubtful AS (
+    FROM pairs ANTI JOIN confirmed USING (image)
+    WHERE list = 'member' AND words != 'correction' AND coalesce(probability < doubtful_below(), words != 'edge')
+    ORDER BY probability, inliers NULLS FIRST, image LIMIT longest_list()
+), questions AS (
+    SELECT list, if(list = 'merge', place, probability) AS place, a.image, json_object(
+        'a', a, 'b', b, 'probability', probability, 'kind', coalesce(kind, words), 'inliers', inliers,
+        'distance', distance, 'region', region, 'other_region', other_region
+    ) AS question, inliers
+    FROM (FROM doubtful UNION ALL FROM pairs WHERE list = 'merge') AS pair
+    JOIN shown AS a ON a.image = pair.image JOIN shown AS b ON b.image = pair.other
+)
+SELECT 'review' AS subject, json_object(
+    'merges', coalesce(list(question ORDER BY place) FILTER (list = 'merge'), []),
+    'members', coalesce(list(question ORDER BY place, inliers NULLS FIRST, image) FILTER (list = 'member'), [])
+) AS content
+FROM questions;
+
+CREATE TEMPORARY VIEW history_data AS
+WITH batch_events AS (
+    SELECT batch, count(*) AS event_count,
+        arg_min(shown_event, (-shown_event.gained - shown_event.lost, shown_event.id), longest_list()) AS events
+    FROM events GROUP BY batch
+), batch_files AS (
+    SELECT batch, min([change, path, image], longest_list()) AS files
+    FROM batch_changes LEFT JOIN (SELECT image, object FROM shown) ON image = image_id GROUP BY batch
+), last_events AS (
+    SELECT arg_max_null((shown_event, object), happened_at) AS last FROM events
+    ANTI JOIN objects ON object_id = shown_event.id GROUP BY shown_event.id
+)
+SELECT 'batch-' || batch AS subject, json_object(
+    'events', coalesce(events, []), 'event_count', coalesce(event_count, 0), 'files', coalesce(files, [])
+) AS content
+FROM batches LEFT JOIN batch_events USING (batch) LEFT JOIN batch_files USING (batch)
 UNION ALL
-SELECT 'photos', to_json(coalesce(list(json_array(path, image_id, object_id, url_of(raw_path)) ORDER BY path), []))
-FROM photo_objects JOIN files USING (path)
+SELECT 'batches', to_json(coalesce(list({
+    batch: batch, time: epoch_ms(recorded_at), added: added, changed: changed, moved: moved, removed: removed
+} ORDER BY batch DESC), []))
+FROM batches
 UNION ALL
-SELECT 'skipped', to_json(coalesce(list([path, reason] ORDER BY path), [])) FROM skipped_files
+SELECT 'former', to_json(coalesce(list({
+    id: last[1].id, name: last[1].name, "into": last[1].other, home: last[2]
+} ORDER BY last[1].id), []))
+FROM last_events
 UNION ALL
-SELECT 'changes', json_object(
-    'batches', (
-        SELECT coalesce(list({
-            batch: batch, time: epoch_ms(recorded_at), added: added, changed: changed, moved: moved, removed: removed
-        } ORDER BY batch DESC), []) FROM batches
+SELECT 'corrections', json_object(
+    'corrections', (
+        SELECT coalesce(list({id: rowid, kind: kind, name: name, images: [image_id]} ORDER BY rowid DESC), [])
+        FROM corrections
     ),
-    'events', (SELECT coalesce(list(recent ORDER BY gained + lost DESC, id), []) FROM recent_events AS recent),
-    'files', (SELECT coalesce(min([change, path], 1000), []) FROM last_changes),
-    'file_count', (SELECT count(*) FROM last_changes)
+    'events', (
+        SELECT coalesce(arg_max(shown_event, (happened_at, shown_event.id), longest_list()), [])
+        FROM events WHERE batch IS NULL
+    )
 );
+
+CREATE TEMPORARY VIEW gallery_data AS
+FROM object_data
+UNION ALL FROM lone_data
+UNION ALL FROM review_data
+UNION ALL FROM history_data
+UNION ALL
+SELECT 'photos', to_json(coalesce(list(json_array(files.path, image, object) ORDER BY files.path, image), []))
+FROM files JOIN shown ON image = image_id
+UNION ALL
+SELECT 'skipped', to_json(coalesce(list([path, reason] ORDER BY path, reason), [])) FROM skipped_files
+UNION ALL SELECT 'duplicates', '[]' UNION ALL SELECT 'leaks', '[]' UNION ALL SELECT 'audit', '[]';
 
 CREATE TEMPORARY VIEW gallery_overview AS
 SELECT json_object(
     'objects', coalesce(list({
-        id: object_id, name: name, size: size, iconic: iconic_image_id, path: iconic_path, event: event,
-        others: others
+        id: object_id, name: name, size: size, iconic: iconic_image_id, path: iconic_path, event: event, others: others
     } ORDER BY size DESC, object_id), []),
+    'memberships', coalesce(sum(size), 0),
     'images', (SELECT count(*) FROM images),
-    'grouped', (SELECT count(DISTINCT image_id) FROM object_members),
-    'last_batch', (FROM last_batch)
+    'grouped', (SELECT count(object) FROM shown),
+    'skipped', (SELECT count(*) FROM skipped_files),
+    'last_batch', (SELECT max(batch) FROM batches),
+    'doubtful_below', doubtful_below()
 )
 FROM objects
-LEFT JOIN recent_events ON id = object_id
+LEFT JOIN (
+    SELECT shown_event.id AS object_id, arg_max(shown_event.event, happened_at) AS event
+    FROM events WHERE batch = (SELECT max(batch) FROM batches) GROUP BY ALL
+) USING (object_id)
 LEFT JOIN (
     SELECT object_id, min(image_id, 4) AS others
     FROM object_members JOIN objects USING (object_id) WHERE image_id != iconic_image_id GROUP BY object_id

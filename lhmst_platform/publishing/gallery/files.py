@@ -1,70 +1,87 @@
 """Writing the gallery. A data file is named by its content, so a batch writes only those that it changed.
 
-The page names the data files, and is replaced last and in one step. Until then the old page and its files are whole.
+latest.js names the overview, which names the other data files. It is replaced last and in one step, so until then the
+old results are whole. An open page watches it.
 """
 
 import hashlib
 import json
 import os
+import re
 import time
 from pathlib import Path
-from string import Template
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lhmst_platform.collection.stage import photo_root_of
+from lhmst_platform.publishing.gallery.page import QUERIES, layout, page_html
 from lhmst_platform.publishing.results import gallery_path
 from lhmst_platform.storage.atomic import write_atomically
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-GALLERY_SOURCES = [
-    Path(__file__).with_name(name)
-    for name in ("data.sql", "page.html", "style.css", "elements.js", "object.js", "pages.js")
-]
+_DATA_FILE = re.compile(r"[0-9a-f]{20}\.js")
 
 
 class Page(NamedTuple):
-    html: str
+    overview: str
     data_files: set[str]
 
 
 def write_data(project_dir: Path, db: "DuckDBPyConnection") -> Page:
-    """Add the data files that are missing, and return the page that shows them."""
-    queries, template, style, *scripts = (path.read_text("utf-8") for path in GALLERY_SOURCES)
+    """Add the data files that are missing, and return the names of all that the results need."""
     folder = _data_folder(project_dir)
     folder.mkdir(parents=True, exist_ok=True)
-    # A file that a killed run cut short has the wrong size, and is written again.
-    sizes = {entry.name: entry.stat().st_size for entry in os.scandir(folder)}
-    db.execute(queries)
-    db.execute("SELECT subject, content FROM gallery_data")
-    files = {}
-    for subject, text in iter(db.fetchone, None):
-        content = f"receive({text})\n".encode()
-        files[subject] = name = f"{hashlib.sha256(content).hexdigest()[:20]}.js"
-        if sizes.get(name) != len(content):
-            (folder / name).write_bytes(content)
+    sizes = {entry.name: entry.stat().st_size for entry in _data_files(project_dir)}
 
+    def write(text: str) -> str:
+        content = _as_script(text)
+        name = f"{hashlib.sha256(content).hexdigest()[:20]}.js"
+        if sizes.get(name) != len(content):  # a file that a killed run cut short has the wrong size
+            (folder / name).write_bytes(content)
+        return name
+
+    db.execute(QUERIES.read_text("utf-8"))
+    db.execute("SELECT subject, content FROM gallery_data")
+    files = {subject: write(text) for subject, text in iter(db.fetchone, None)}
     overview = json.loads(db.execute("FROM gallery_overview").fetchall()[0][0])
     root = Path(photo_root_of(project_dir))
-    overview |= {
-        "files": files,
-        "root_url": root.as_uri() if root.is_absolute() else None,
-        "published_at": time.time() * 1000,
-    }
-    # No name may end the script element that holds the overview.
-    overview_text = json.dumps(overview, separators=(",", ":")).replace("<", "\\u003c")
-    html = Template(template).substitute(style=style, script="\n".join(scripts), overview=overview_text)
-    return Page(html, set(files.values()))
+    overview |= {"files": files, "roots": {"": root.as_uri() if root.is_absolute() else None}}
+    overview["project"] = str(project_dir)
+    name = write(json.dumps(overview, separators=(",", ":"), sort_keys=True))
+    return Page(name, {name, *files.values()})
 
 
 def swap_page(project_dir: Path, page: Page) -> None:
-    index, folder = gallery_path(project_dir), _data_folder(project_dir)
-    write_atomically(index, page.html.encode())
-    for path in [*folder.iterdir(), *index.parent.glob(".*.tmp")]:
-        if path.name not in page.data_files:
-            path.unlink()
+    index = gallery_path(project_dir)
+    write_atomically(index, page_html(served=False).encode())
+    latest = {"layout": layout(), "overview": page.overview, "published_at": round(time.time() * 1000)}
+    write_atomically(_latest_path(project_dir), _as_script(json.dumps(latest)))
+    replaced = [Path(entry) for entry in _data_files(project_dir) if entry.name not in page.data_files]
+    for path in [*replaced, *index.parent.glob(".*.tmp")]:
+        path.unlink()
+
+
+def read_latest(project_dir: Path) -> dict[str, Any] | None:
+    """What latest.js says, or None before the first results. It is empty for a gallery from before that file."""
+    try:
+        return json.loads(_latest_path(project_dir).read_bytes().removeprefix(b"receive(").removesuffix(b")\n"))
+    except FileNotFoundError:
+        return {} if gallery_path(project_dir).exists() else None
+
+
+def _as_script(text: str) -> bytes:
+    return f"receive({text})\n".encode()
+
+
+def _data_files(project_dir: Path) -> list[os.DirEntry[str]]:
+    """Only lhmst's own, as a NAS or a file manager adds entries of its own to any folder."""
+    return [entry for entry in os.scandir(_data_folder(project_dir)) if _DATA_FILE.fullmatch(entry.name)]
 
 
 def _data_folder(project_dir: Path) -> Path:
     return gallery_path(project_dir).with_name("data")
+
+
+def _latest_path(project_dir: Path) -> Path:
+    return gallery_path(project_dir).with_name("latest.js")
