@@ -1,4 +1,4 @@
-import os
+import re
 import resource
 import shutil
 import signal
@@ -13,6 +13,7 @@ import pytest
 from lhmst_platform.errors import InputError, LhmstError
 from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.manual.schema_page import schema_page
+from lhmst_platform.publishing.gallery.files import read_latest
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.publishing.stage import is_published, publish
 
@@ -209,8 +210,9 @@ def test_a_kill_at_any_step_leaves_whole_results_and_doubles_no_event(project, t
         ending = subprocess.run([sys.executable, "-c", KILLED_PUBLICATION, project.directory, str(step)]).returncode
         assert ending in (0, -signal.SIGKILL)
         seen.update(project.sql("SELECT size, (SELECT count(*) FROM cluster_events) FROM objects"))
-        page = (project.directory / "gallery/index.html").read_text()
-        assert sum(name in page for name in os.listdir(project.directory / "gallery/data")) == 4  # noqa: PTH208
+        data = project.directory / "gallery/data"
+        named = re.findall(r"\w{20}\.js", (data / read_latest(project.directory)["overview"]).read_text())
+        assert named and all((data / name).exists() for name in named)
         assert_resumes(project)
         if ending == 0:
             break

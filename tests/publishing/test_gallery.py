@@ -131,13 +131,20 @@ def test_batches_are_apart_from_corrections_and_old_objects_lead_on(project, vis
     wall, gate = ["w1.jpg", "w2.jpg"], ["g1.jpg", "g2.jpg"]
     project.sync([[*ARCH, "a3.jpg"], wall, gate])
     ids = dict(project.sql("SELECT iconic_path, object_id FROM objects"))
+    project.correct("name", "g1.jpg", "Gate")
+    project.sync([[*ARCH, "a3.jpg"], wall, gate])
     project.remove(*gate)
     project.sync([[*ARCH, "a3.jpg", *wall, "a4.jpg"]])
-    project.sync([[*ARCH, "a3.jpg", *wall]])  # with no batch, as after a correction
+    project.correct("detach", "a4.jpg")
+    project.sync([[*ARCH, "a3.jpg", *wall, "a4.jpg"]])
 
     page = visit("#changes")
     events = dict(zip(texts(page, ".badge"), texts(page, ".card small"), strict=True))
-    assert (texts(page, "h1"), events) == (["Batch 2"], {"grew": "+3", "merged": "−2 into Object 1", "vanished": "−2"})
+    assert (texts(page, "h1"), events) == (
+        ["Batch 2"],
+        {"grew": "+3", "merged": "\u22122 into Object 1", "vanished": "\u22122"},
+    )
+    assert "Gate" in texts(page, ".card b")
     page.wait_for_function("[...document.images].every(image => image.naturalWidth === 320)")
     assert texts(page, "details td") == ["added", "a4.jpg", "removed", "g1.jpg", "removed", "g2.jpg"]
     page.click("text=Older")
@@ -145,10 +152,10 @@ def test_batches_are_apart_from_corrections_and_old_objects_lead_on(project, vis
     assert texts(page, ".badge") == ["appeared"] * 3
     page.click("text=Corrections")
     page.wait_for_selector("h1:has-text('correction')")
-    assert (texts(page, ".badge"), texts(page, ".card small")) == (["shrank"], ["−1"])
+    assert (texts(page, ".badge"), texts(page, ".card small")) == (["shrank"], ["\u22121"])
 
     assert texts(visit(f"#object/{ids['w1.jpg']}"), "h1") == ["Object 1"]
-    assert texts(visit(f"#object/{ids['g1.jpg']}"), "h1") == [f"Object {ids['g1.jpg']} is gone"]
+    assert texts(visit(f"#object/{ids['g1.jpg']}"), "h1") == ["Gate is gone"]
     assert texts(visit("#object/9"), "h1") == ["No such object"]
 
 
@@ -157,7 +164,7 @@ def test_search_finds_every_name_that_people_see_and_no_other(project, visit):
     project.add("Straße/Cafe\u0301 Łódź.jpg", like="a2.jpg")
     (project.root / "<b>cafés.jpg").touch()
     project.sync([ARCH])
-    name_object(project.directory, "1", "Le Café")
+    project.correct("name", 1, "Le Café")
     project.sync([ARCH])
     page = visit()
 

@@ -1,11 +1,5 @@
 -- What the gallery shows, as JSON. Every list is ordered, so that what did not change gives the same bytes again.
 
--- Until these are in the schema.
-CREATE TEMPORARY VIEW lone_photos AS
-SELECT image_id, 'no other photo matches it well enough' AS reason FROM images ANTI JOIN object_members USING (image_id);
-CREATE TEMPORARY VIEW nearest_candidates AS
-SELECT image_a AS image_id, 1 AS rank, image_b AS other_image_id, reason AS evidence FROM refused_pairs LIMIT 0;
-
 CREATE TEMPORARY MACRO longest_list() AS 1000;
 CREATE TEMPORARY MACRO doubtful_below() AS 0.9;
 
@@ -61,7 +55,7 @@ FROM related_objects GROUP BY image_id;
 
 CREATE TEMPORARY TABLE events AS
 SELECT batch, happened_at, {
-    id: cluster_id, name: NULL, event: event, image: image, gained: gained, lost: lost, other: other_cluster_id
+    id: cluster_id, name: name, event: event, image: image, gained: gained, lost: lost, other: other_cluster_id
 } AS shown_event, object
 FROM cluster_events JOIN project ON clusterer = object_clusterer LEFT JOIN (SELECT image, object FROM shown) ON image = iconic_image_id;
 
@@ -109,7 +103,8 @@ GROUP BY subject;
 
 CREATE TEMPORARY VIEW review_data AS
 WITH confirmed AS (
-    SELECT image_id AS image FROM corrections WHERE kind = 'merge'
+    SELECT unnest(image_ids || other_image_ids) AS image FROM corrections
+    WHERE kind = 'merge' AND len(image_ids) = 1 -- longer lists hold stand-ins, which nobody confirmed
 ), doubtful AS (
     FROM pairs ANTI JOIN confirmed USING (image)
     WHERE list = 'member' AND words != 'correction' AND coalesce(probability < doubtful_below(), words != 'edge')
@@ -157,7 +152,10 @@ FROM last_events
 UNION ALL
 SELECT 'corrections', json_object(
     'corrections', (
-        SELECT coalesce(list({id: rowid, kind: kind, name: name, images: [image_id]} ORDER BY rowid DESC), [])
+        SELECT coalesce(list({
+            id: correction_id, kind: kind, name: name,
+            images: if(kind = 'detach', image_ids, list_filter([image_id, other_image_id], lambda id: id IS NOT NULL))
+        } ORDER BY rowid DESC), [])
         FROM corrections
     ),
     'events', (
@@ -166,17 +164,34 @@ SELECT 'corrections', json_object(
     )
 );
 
+CREATE TEMPORARY VIEW curation_data AS
+WITH copies AS (
+    SELECT group_id, sum(size) FILTER (NOT is_best) AS spare, list({
+        path: file.path, image: image, object: object, size: size, width: file.width, height: file.height
+    } ORDER BY is_best DESC, size DESC, file.path) AS files
+    FROM duplicate_files AS file JOIN shown ON image = image_id GROUP BY group_id
+)
+SELECT 'duplicates' AS subject, to_json(coalesce(list(files ORDER BY spare DESC, group_id), [])) AS content FROM copies
+UNION ALL
+SELECT 'audit', to_json(coalesce(list({
+    label: label, likely_label: likely_label, votes: votes,
+    photo: {path: suspect.path, image: image_id, object: object_id},
+    example: {path: example.path, image: example.image, object: example.object}
+} ORDER BY suspicion DESC, votes DESC, suspect.path), []))
+FROM suspect_labels AS suspect JOIN shown AS example ON example.image = example_image_id
+UNION ALL SELECT 'leaks', '[]';
+
 CREATE TEMPORARY VIEW gallery_data AS
 FROM object_data
 UNION ALL FROM lone_data
 UNION ALL FROM review_data
 UNION ALL FROM history_data
+UNION ALL FROM curation_data
 UNION ALL
 SELECT 'photos', to_json(coalesce(list(json_array(files.path, image, object) ORDER BY files.path, image), []))
 FROM files JOIN shown ON image = image_id
 UNION ALL
-SELECT 'skipped', to_json(coalesce(list([path, reason] ORDER BY path, reason), [])) FROM skipped_files
-UNION ALL SELECT 'duplicates', '[]' UNION ALL SELECT 'leaks', '[]' UNION ALL SELECT 'audit', '[]';
+SELECT 'skipped', to_json(coalesce(list([path, reason] ORDER BY path, reason), [])) FROM skipped_files;
 
 CREATE TEMPORARY VIEW gallery_overview AS
 SELECT json_object(
@@ -187,6 +202,7 @@ SELECT json_object(
     'images', (SELECT count(*) FROM images),
     'grouped', (SELECT count(object) FROM shown),
     'skipped', (SELECT count(*) FROM skipped_files),
+    'labels', (SELECT count(*) FROM labels),
     'last_batch', (SELECT max(batch) FROM batches),
     'doubtful_below', doubtful_below()
 )

@@ -112,7 +112,7 @@ PAGES.corrections = async () => {
   return [
     heading(
       counted(corrections.length, "correction"),
-      "Newest first. They hold through every sync, and are kept in corrections.toml.",
+      "They hold through every sync, and are kept in corrections.toml.",
     ),
     changeTabs(),
     gradually(html("div", { class: "rows" }), corrections, row),

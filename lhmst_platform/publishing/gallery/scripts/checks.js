@@ -69,11 +69,11 @@ PAGES.leaks = async () => {
 
 PAGES.audit = async () => {
   const suspects = await load("audit");
-  const suspect = ({ label, likely_label, photo, example }) =>
-    group(
-      `Labelled “${label}”, but likely “${likely_label}”`,
-      present([fileCard(photo, label, "suspect"), example && fileCard(example, likely_label, "matches")]),
-    );
+  const suspect = ({ label, likely_label, votes, photo, example }) =>
+    group(`Labelled “${label}”, but likely “${likely_label}”`, [
+      fileCard(photo, label, "suspect"),
+      fileCard(example, likely_label, `1 of ${counted(votes, "match", "matches")}`),
+    ]);
   return [
     await reviewTabs(),
     overview.labels

@@ -68,7 +68,12 @@ async function previewOfMoving(photos, target) {
   for (const { image, path, home } of moving) preview.moves[image] = { path, from: home, to: target?.id ?? null };
   for (const id of new Set(present(moving.map(({ home }) => home)))) {
     const rest = (await membersOf(id)).members.filter(({ image }) => !preview.moves[image]);
-    preview.objects[id] = rest.length ? summaryWith(objectOf(id), rest) : { id, into: target?.id ?? null };
+    const isLeftAlone = rest.length === 1 && !objectOf(id).name;
+    if (isLeftAlone) preview.moves[rest[0].image] = { path: rest[0].path, from: id, to: null };
+    preview.objects[id] =
+      rest.length && !isLeftAlone
+        ? summaryWith(objectOf(id), rest)
+        : { id, into: (!isLeftAlone && target?.id) || null };
   }
   if (target) preview.objects[target.id] = summaryWith(target, [...(await membersOf(target.id)).members, ...moving]);
   return preview;
@@ -120,7 +125,10 @@ const merge = (choices) => correct(() => mergePlan(choices));
 const detach = (photos) => correct(() => detachPlan(photos));
 
 function move(photos, target) {
-  const leaving = photos.filter(({ home }) => home && home !== target.id);
+  // An object that moves whole leaves nothing to detach from.
+  const byHome = Map.groupBy(distinct(photos), ({ home }) => home);
+  const leavesSome = (home) => !objectOf(target.id) || byHome.get(home).length < objectOf(home).size;
+  const leaving = distinct(photos).filter(({ home }) => home && home !== target.id && leavesSome(home));
   return correct(async () => ({
     steps: present([
       leaving.length && { action: "detach", images: imagesOf(leaving) },
