@@ -12,7 +12,7 @@ import pytest
 from tests.end_to_end.support import CHECKOUT
 
 # These need a server or many minutes, and have tests of their own.
-_TESTED_ELSEWHERE = re.compile(r"^lhmst ui|s3://|--scheduler|^lhmst reproduce(?!.*--photos)")
+_TESTED_ELSEWHERE = re.compile(r"^lhmst (ui|serve)|s3://|--scheduler|^lhmst reproduce(?!.*--photos)")
 # A command goes on over a backslash, and over line ends inside double quotes.
 _COMMAND = re.compile(r'^lhmst (?:"[^"]*"|\\\n|#.*|[^"\n])*', re.MULTILINE)
 

@@ -6,6 +6,7 @@ from urllib.parse import unquote_to_bytes, urlparse
 import pytest
 
 MARKUP = "<b>$script 'é\" 100% #1 寺😀.jpg"
+MINUS = "\N{MINUS SIGN}"
 NAME = "</script><b>Tower</b>"
 TOWER, ARCH = ["t1.jpg", MARKUP, "caf\udce9.jpg", "night.jpg"], ["a1.jpg", "a2.jpg"]
 
@@ -140,10 +141,8 @@ def test_batches_are_apart_from_corrections_and_old_objects_lead_on(project, vis
 
     page = visit("#changes")
     events = dict(zip(texts(page, ".badge"), texts(page, ".card small"), strict=True))
-    assert (texts(page, "h1"), events) == (
-        ["Batch 2"],
-        {"grew": "+3", "merged": "\u22122 into Object 1", "vanished": "\u22122"},
-    )
+    assert texts(page, "h1") == ["Batch 2"]
+    assert events == {"grew": "+3", "merged": f"{MINUS}2 into Object 1", "vanished": f"{MINUS}2"}
     assert "Gate" in texts(page, ".card b")
     page.wait_for_function("[...document.images].every(image => image.naturalWidth === 320)")
     assert texts(page, "details td") == ["added", "a4.jpg", "removed", "g1.jpg", "removed", "g2.jpg"]
@@ -152,7 +151,7 @@ def test_batches_are_apart_from_corrections_and_old_objects_lead_on(project, vis
     assert texts(page, ".badge") == ["appeared"] * 3
     page.click("text=Corrections")
     page.wait_for_selector("h1:has-text('correction')")
-    assert (texts(page, ".badge"), texts(page, ".card small")) == (["shrank"], ["\u22121"])
+    assert (texts(page, ".badge"), texts(page, ".card small")) == (["shrank"], [f"{MINUS}1"])
 
     assert texts(visit(f"#object/{ids['w1.jpg']}"), "h1") == ["Object 1"]
     assert texts(visit(f"#object/{ids['g1.jpg']}"), "h1") == ["Gate is gone"]
@@ -191,7 +190,7 @@ def test_a_photo_in_no_object_says_why(shown, visit):
     page = visit("#photos/alone")
     assert texts(page, ".card b") == ["alone.jpg"]
     page.click(".card")
-    ((reason,),) = shown.sql("SELECT 'no other photo matches it well enough'")
+    ((reason,),) = shown.sql("SELECT reason FROM lone_photos")
     assert f"in no object. {reason}".lower() in texts(page, "#viewer[open]")[0].lower()
 
 

@@ -23,7 +23,7 @@ WITH wanted AS (
     FROM object_members
     UNION ALL
     SELECT 'candidate', image_id, other_image_id, rank, evidence, NULL
-    FROM nearest_candidates SEMI JOIN lone_photos USING (image_id) WHERE rank <= 3
+    FROM nearest_candidates ANTI JOIN object_members USING (image_id) WHERE rank <= 3
     UNION ALL
     (SELECT 'merge', image_a, image_b, rank, NULL, probability FROM merge_candidates ORDER BY rank LIMIT longest_list())
 ), evidence AS (
@@ -104,7 +104,7 @@ GROUP BY subject;
 CREATE TEMPORARY VIEW review_data AS
 WITH confirmed AS (
     SELECT unnest(image_ids || other_image_ids) AS image FROM corrections
-    WHERE kind = 'merge' AND len(image_ids) = 1 -- longer lists hold stand-ins, which nobody confirmed
+    WHERE kind = 'merge' AND len(image_ids) = 1  -- longer lists hold stand-ins, which nobody confirmed
 ), doubtful AS (
     FROM pairs ANTI JOIN confirmed USING (image)
     WHERE list = 'member' AND words != 'correction' AND coalesce(probability < doubtful_below(), words != 'edge')

@@ -1,0 +1,1 @@
+"""`lhmst serve`: the gallery as a local application, where people search and correct."""

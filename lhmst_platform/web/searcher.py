@@ -1,0 +1,57 @@
+"""Searching with a photo. The index is loaded ahead of the first search, and again whenever the results change."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from lhmst_platform.features.thumbnails import THUMBNAILS
+from lhmst_platform.project import Project
+
+_MATCHES = 24
+
+Box = tuple[int, int, int, int]
+
+
+class Searcher:
+    """One thread does every search, so the index is held once and uploads are decoded one at a time."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._worker = ThreadPoolExecutor(1, "lhmst-search")
+        self._prepared_for: Path | None = None
+
+    def __enter__(self) -> "Searcher":
+        self.prepare()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def prepare(self) -> None:
+        """What goes wrong here would go wrong in a search too, and is reported then."""
+        if self._project.results.exists() and (results := self._project.results.resolve()) != self._prepared_for:
+            self._prepared_for = results
+            self._worker.submit(self._warm_up)
+
+    def find(self, photo: Path | bytes, box: Box | None) -> dict[str, Any]:
+        found = self._worker.submit(self._project.find, photo, _MATCHES, box=box).result()
+        query = "SELECT image_id, width, height FROM images WHERE image_id IN (SELECT unnest(?::VARCHAR[]))"
+        rows = self._project.sql(query, [[match.image_id for match in found.matches]]).rows
+        sizes = {image: {"width": width, "height": height} for image, width, height in rows}
+        matches = [
+            {
+                "image": match.image_id,
+                "path": match.path,
+                "object": match.object_id,
+                "inliers": match.inliers,
+                "region": [number for corner in match.region for number in corner],
+                **sizes[match.image_id],
+            }
+            for match in found.matches
+            if match.image_id in sizes  # a sync may have published since
+        ]
+        return {"object": found.object_id, "matches": matches}
+
+    def _warm_up(self) -> None:
+        if thumbnail := next((self._project.directory / THUMBNAILS).glob("*/*.jpg"), None):
+            self._project.find(thumbnail, 1)
