@@ -25,12 +25,12 @@ from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.features.stage import update_features
 from lhmst_platform.features.tables import EXTRACTED, FEATURE_PARTS
-from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.matching.neighbour_lists import KEPT, list_tables
 from lhmst_platform.matching.retrieval import FeatureSimilarity, open_shard
 from lhmst_platform.matching.stage import update_matches
 from lhmst_platform.matching.tables import INDEX_SHARDS, VERDICTS
 from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.folders import thumbnail_path
 from lhmst_platform.storage.store import Store, new_part
 from lhmst_platform.storage.tables import EDGES, FILES, IMAGES
 from lhmst_platform.vision.index import SHARD_IMAGES, Shard, make_queries, make_shard

@@ -4,7 +4,7 @@ from lhmst_platform import Project
 
 _QUERIES = {
     "files": "SELECT path, image_id FROM files",
-    "skipped_files": "SELECT * FROM skipped_files",
+    "skipped_files": "SELECT path, reason FROM skipped_files",
     "images": "SELECT * EXCLUDE (batch) FROM images",
     "edges": "SELECT * FROM edges",
     "refused_pairs": "SELECT * FROM refused_pairs",

@@ -16,7 +16,8 @@ from dagster_project import metadata
 from dagster_project.partitions import BY_BATCH, add_partitions, selected_batches
 from dagster_project.resources import LhmstResource
 from lhmst_platform.collection.batches import live_images_of, read_batches
-from lhmst_platform.collection.stage import photo_root, record_batch
+from lhmst_platform.collection.known_roots import photo_roots
+from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.evaluation.label_sources import remember_labels
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.work import timed
@@ -45,7 +46,7 @@ def files(context: dg.AssetExecutionContext, config: ScanConfig, lhmst: LhmstRes
     """The files under the photo root. Those added, changed, moved or removed since the last scan make a new batch."""
     with lhmst.open_run(context) as run:
         start = time.perf_counter()
-        _scan(context, run, lhmst.photo_root(), config.allow_mass_removal)
+        _scan(context, run, lhmst.photo_roots(), config.allow_mass_removal)
         return dg.MaterializeResult(metadata=metadata.of_files(lhmst.local_project()) | metadata.of_work(run, start))
 
 
@@ -126,16 +127,16 @@ def strategy_comparison(context: dg.AssetExecutionContext, lhmst: LhmstResource)
         return dg.MaterializeResult(metadata={"strategies": table} | metadata.of_work(run, start))
 
 
-def _scan(context: dg.AssetExecutionContext, run: Run, root: str, allow_mass_removal: bool = False) -> None:
+def _scan(context: dg.AssetExecutionContext, run: Run, roots: list[str], allow_mass_removal: bool = False) -> None:
     with timed(run, "collection"):
-        record_batch(run, root, allow_mass_removal)
+        record_batch(run, roots, allow_mass_removal)
     add_partitions(context.instance, len(read_batches(run.store)))
 
 
 def _ensure_scanned(context: dg.AssetExecutionContext, lhmst: LhmstResource, run: Run) -> None:
     """So that the first press of Materialize gives results, whichever asset it is on."""
-    if photo_root(run.store) is None:
-        _scan(context, run, lhmst.photo_root())
+    if not photo_roots(run.store):
+        _scan(context, run, lhmst.photo_roots())
 
 
 def _select_images(context: dg.AssetExecutionContext, run: Run) -> np.ndarray:

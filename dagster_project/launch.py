@@ -23,7 +23,7 @@ from lhmst_platform.storage.atomic import write_atomically
 
 def launch_ui(
     project_dir: Path,
-    photos: str,
+    photos: str | None,
     host: str,
     port: int,
     scheduler: str | None = None,
@@ -31,7 +31,7 @@ def launch_ui(
 ) -> None:
     """Serve until Ctrl-C."""
     project = Project(project_dir, workers=workers)
-    root = project.prepare(photos)
+    roots = project.prepare(photos)
     home = project.directory / "dagster"
     if unquote(str(home)) != str(home):  # Dagster puts the path into a database URL as it is
         raise InputError(
@@ -43,7 +43,7 @@ def launch_ui(
         "DAGSTER_DISABLE_TELEMETRY": "1",
         "DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS": "900",  # a tick lists the whole photo folder
         "LHMST_PROJECT": str(project.directory),
-        "LHMST_PHOTOS": root,
+        "LHMST_PHOTOS": roots[0] if photos else "",
         "LHMST_SCHEDULER": scheduler or "",
         "LHMST_WORKERS": str(workers or ""),
     }

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from lhmst_platform.clusters.lasting_ids import CLUSTERS, object_clusterer
 from lhmst_platform.collection.batches import BATCHES, Batch
-from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.collection.known_roots import photo_roots
 from lhmst_platform.evaluation.stage import METRICS
 from lhmst_platform.execution.run import Run
 from lhmst_platform.exports.contact_sheet import contact_sheet
@@ -48,7 +48,7 @@ def of_batch(batch: Batch, live_images: np.ndarray) -> Metadata:
 
 def of_files(project: Project) -> Metadata:
     store = project.store()
-    return {"files": _rows(store, FILES), "batches": _rows(store, BATCHES), "photo_root": photo_root(store)}
+    return {"files": _rows(store, FILES), "batches": _rows(store, BATCHES), "photo_root": ", ".join(photo_roots(store))}
 
 
 def of_embeddings(project: Project) -> Metadata:

@@ -38,7 +38,7 @@ class LhmstResource(dg.ConfigurableResource):
         """The project without its workers, for reading."""
         return Project(self.project)
 
-    def photo_root(self) -> str:
+    def photo_roots(self) -> list[str]:
         """The project is created for it if need be."""
         return self.local_project().prepare(self.photos)
 
@@ -49,7 +49,7 @@ class LhmstResource(dg.ConfigurableResource):
             project = Project(self.project, workers=self.workers, scheduler=self.scheduler)
             if holder := project.holder():
                 context.log.info(f"Waiting for {holder}.")
-            with project.open_run(self.photo_root()) as run:
+            with project.open_run(self.photo_roots()) as run:
                 yield run
         except LhmstError as error:
             raise dg.Failure(str(error), allow_retries=False) from None

@@ -10,7 +10,8 @@ from dagster_project.outside_work import work_done_elsewhere
 from dagster_project.partitions import add_partitions, remove_partition
 from dagster_project.resources import LhmstResource
 from lhmst_platform.collection.batches import read_batches
-from lhmst_platform.collection.stage import Pending, pending_changes, photo_root
+from lhmst_platform.collection.known_roots import photo_roots
+from lhmst_platform.collection.stage import Pending, pending_changes
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.plurals import count
 from lhmst_platform.project import Project
@@ -54,7 +55,7 @@ def photo_folder(context: dg.SensorEvaluationContext, lhmst: LhmstResource) -> d
             outcome = f"The project is held by {holder}."
         else:
             events, cursor.shown_batch = work_done_elsewhere(instance, project, cursor.shown_batch)
-            outcome = _next_run(instance, project, lhmst.photo_root(), cursor)
+            outcome = _next_run(instance, project, lhmst.photo_roots(), cursor)
     except LhmstError as error:
         outcome = str(error)
     return dg.SensorResult(
@@ -65,16 +66,16 @@ def photo_folder(context: dg.SensorEvaluationContext, lhmst: LhmstResource) -> d
     )
 
 
-def _next_run(instance: dg.DagsterInstance, project: Project, root: str, cursor: Cursor) -> dg.RunRequest | str:
+def _next_run(instance: dg.DagsterInstance, project: Project, roots: list[str], cursor: Cursor) -> dg.RunRequest | str:
     """A request, or the reason that there is none."""
     if time.time() < cursor.next_listing:
         return "The photo folder is slow to list, and was listed a moment ago."
-    pending = _look_at_folder(project, root, cursor)
+    pending = _look_at_folder(project, roots, cursor)
     store = project.store()
     recorded = len(read_batches(store))
     if pending.changes and not pending.settled:
         return f"Waiting for {count(pending.changes, 'changed file')} to settle."
-    if not pending.changes and published_batch(store) == recorded and photo_root(store) == root:
+    if not pending.changes and published_batch(store) == recorded and set(roots) <= set(photo_roots(store)):
         remove_partition(instance, max(recorded, 1) + 1)  # a run expected that batch, and found only new stamps
         cursor.goal = ""
         return "The results are up to date."
@@ -91,9 +92,9 @@ def _next_run(instance: dg.DagsterInstance, project: Project, root: str, cursor:
     return dg.RunRequest(partition_key=str(batch))
 
 
-def _look_at_folder(project: Project, root: str, cursor: Cursor) -> Pending:
+def _look_at_folder(project: Project, roots: list[str], cursor: Cursor) -> Pending:
     start = time.time()
-    pending = pending_changes(project.directory, project.settings(), root)
+    pending = pending_changes(project.directory, project.settings(), roots)
     cursor.next_listing = start + (time.time() - start) / _LISTING_SHARE
     # A deletion or a move leaves no time behind. It has settled when two listings agree.
     steady, cursor.digest = pending.digest == cursor.digest, pending.digest

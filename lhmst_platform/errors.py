@@ -27,6 +27,18 @@ class RefusedError(LhmstError):
     exit_code = 3
 
 
+class MassRemovalError(RefusedError):
+    """A sync found most of a root's photos gone, and was not told that they really are."""
+
+
+class PhotosAwayError(RefusedError):
+    """Known photos must be read again, and cannot be reached. Going on would drop them from the results."""
+
+
+class DamagedError(RefusedError):
+    """A file of the store is not as it was written."""
+
+
 class BusyError(LhmstError):
     """Another run holds the project."""
 

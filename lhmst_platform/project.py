@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, overload
 
 from lhmst_platform.collection.batches import read_batches
-from lhmst_platform.collection.roots import absolute_root, is_remote
-from lhmst_platform.collection.stage import check_root, photo_root, record_batch
+from lhmst_platform.collection.known_roots import Root, arrange_roots, check_roots, find_root, known_roots, photo_roots
+from lhmst_platform.collection.roots import Photos, absolute_roots, shows_files
+from lhmst_platform.collection.stage import record_batch, scan_roots
 from lhmst_platform.corrections.file import CORRECTIONS_FILE, Corrections
-from lhmst_platform.errors import InputError
+from lhmst_platform.errors import DamagedError, InputError
 from lhmst_platform.execution.environment import record_environment
 from lhmst_platform.execution.lock import holding_lock, lock_holder
 from lhmst_platform.execution.run import Progress, Run, no_progress
@@ -27,12 +28,13 @@ from lhmst_platform.numerics.threads import thread_workers
 from lhmst_platform.plugins.registry import Listed, Plugins
 from lhmst_platform.publishing.contents import read_contents
 from lhmst_platform.publishing.results import connect, gallery_path, results_path
+from lhmst_platform.repair import repair
 from lhmst_platform.reports import Corrected, Evaluation, Rows, Status, Synced
-from lhmst_platform.settings.file import SETTINGS_FILE, first_settings_text, load_settings
+from lhmst_platform.settings.file import SETTINGS_FILE, add_exclusions, first_settings_text, load_settings
 from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.atomic import write_atomically
 from lhmst_platform.storage.folders import STORE_FOLDER
-from lhmst_platform.storage.store import Store
+from lhmst_platform.storage.store import FORMAT_VERSION, Store
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -103,17 +105,15 @@ class Project:
         if not (self.directory / SETTINGS_FILE).exists():
             write_atomically(self.directory / SETTINGS_FILE, first_settings_text().encode())
 
-    def prepare(self, photos: StrPath | None = None) -> str:
-        """The root to read: `photos`, for which the project is created if need be, or else the recorded one."""
-        if photos is None:
-            if recorded := photo_root(self._require()):
-                return recorded
+    def prepare(self, photos: Photos = None) -> list[str]:
+        """The roots to read: `photos`, for which the project is created if need be, or else the recorded ones."""
+        if roots := absolute_roots(photos):
+            if not self.exists():
+                check_roots(roots)
+            self.create()
+        elif not (roots := photo_roots(self._require())):
             raise InputError(f"{self.directory} has no photos yet. Name their folder, as in `lhmst sync PHOTOS`.")
-        root = absolute_root(os.fspath(photos))
-        if not self.exists():
-            check_root(root)
-        self.create()
-        return root
+        return roots
 
     def settings(self) -> Settings:
         return load_settings(self.directory)
@@ -127,30 +127,75 @@ class Project:
         return lock_holder(self.directory)
 
     @contextmanager
-    def open_run(self, photos: str | None = None) -> Iterator[Run]:
-        """Hold the project for writing. `photos` is the root that will be read, if it is not the recorded one."""
-        self._require()
+    def open_run(self, photos: Photos = None) -> Iterator[Run]:
+        """Hold the project for writing. `photos` are roots that will be read besides the recorded ones."""
+        self._require(migrate=False)
         with holding_lock(self.directory, self.wait, self.progress):
             store, settings = self.store(), self.settings()
             plugins, corrected = Plugins(settings), Corrections.load(self.directory)
             plugins.check()  # a wrong name or option stops the run here, and not after hours of matching
+            notices = repair(store)
             store.collect_garbage()  # first too, as what a failed run left behind may be what fills the disk
             try:
-                with self._open_workers(photos or photo_root(store), plugins) as (executor, workers):
+                with self._open_workers([*absolute_roots(photos), *photo_roots(store)], plugins) as (executor, workers):
                     run = Run(self.directory, settings, store, plugins, corrected, executor, workers, self.progress)
+                    run.notices += notices
+                    if store.format < FORMAT_VERSION:
+                        from lhmst_platform.migration import migrate
+
+                        migrate(run)
                     record_environment(run)
                     yield run
+            except DamagedError:
+                repair(store, check_all=True)
+                raise
             finally:
                 store.collect_garbage()
 
-    def sync(self, photos: StrPath | None = None, *, allow_mass_removal: bool = False) -> Synced:
-        """Bring the results up to date with a folder or URL of photos: by default, that of the last sync."""
+    def sync(self, photos: Photos = None, *, exclude: Sequence[str] = (), allow_mass_removal: bool = False) -> Synced:
+        """Bring the results up to date with a folder or URL of photos, or a list of them: by default, the known ones.
+
+        `exclude` patterns are added to lhmst.toml, so that what they match stays out of later syncs too.
+        """
+        self.prepare(named := absolute_roots(photos))
+        add_exclusions(self.directory, [exclude] if isinstance(exclude, str) else exclude)
+        return self._sync(named, lambda store: arrange_roots(store, named), allow_mass_removal)
+
+    def roots(self) -> list[Root]:
+        return known_roots(self._require())
+
+    def add_root(self, photos: StrPath) -> Synced:
+        named = self.prepare(photos)
+        return self._sync(named, lambda store: arrange_roots(store, [*photo_roots(store), *named]))
+
+    def move_root(self, root: StrPath, photos: StrPath) -> Synced:
+        """Say where the photos of a root are now. It is refused if most of them are not there."""
+        named = absolute_roots(photos)
+
+        def moved(store: Store) -> list[Root]:
+            old = find_root(store, root).location
+            return arrange_roots(store, [*(other for other in photo_roots(store) if other != old), *named])
+
+        return self._sync(named, moved)
+
+    def drop_root(self, root: StrPath) -> Synced:
+        """Take the photos of a root out of the project. Their corrections stay in corrections.toml."""
+
+        def others(store: Store) -> list[Root]:
+            dropped = find_root(store, root)
+            if known_roots(store) == [dropped]:
+                raise InputError(f"{dropped.location} is the only root. Add another first, or delete the project.")
+            return [other for other in known_roots(store) if other != dropped]
+
+        return self._sync([], others)
+
+    def _sync(self, named: list[str], roots: Callable[[Store], list[Root]], allow_mass_removal: bool = False) -> Synced:
         from lhmst_platform.pipeline import run_stages
 
-        start, root = time.perf_counter(), self.prepare(photos)
-        with self.open_run(root) as run:
+        start = time.perf_counter()
+        with self.open_run(named) as run:
             with timed(run, "collection"):
-                batch = record_batch(run, root, allow_mass_removal)
+                batch = scan_roots(run, roots(run.store), allow_mass_removal)
             if batch and not self.results.exists():  # asking any other sync would cost it the import of numba
                 from lhmst_platform.warm_up import start_warm_up
 
@@ -169,7 +214,8 @@ class Project:
         store = self._require()
         last_batch = next(reversed(read_batches(store)), None)
         unfinished = UNPUBLISHED_WORK in store.names()
-        return Status(self.directory, photo_root(store), last_batch, read_contents(store), unfinished, self.holder())
+        roots, contents = photo_roots(store), read_contents(store)
+        return Status(self.directory, next(iter(roots), None), last_batch, contents, unfinished, self.holder(), roots)
 
     def connect(self) -> DuckDBPyConnection:
         """A read-only connection to the results. It never blocks a sync, and does not see later ones."""
@@ -312,11 +358,10 @@ class Project:
         from lhmst_platform.queries.indexed_lookup import find_indexed_photo
         from lhmst_platform.trees.live import grow_from
 
-        root = self.prepare(photos)
-        with self.open_run(root) as run:
+        with self.open_run(self.prepare(photos)) as run:
             if photos is not None:
                 with timed(run, "collection"):
-                    record_batch(run, root)
+                    record_batch(run, photos)
             run_stages(run, through="embeddings")
             with timed(run, "matches"):
                 return grow_from(run, find_indexed_photo(run.store, str(photo)))
@@ -374,28 +419,31 @@ class Project:
 
     def _change(self, change: Callable[[Run], _Result], after: str | None = None) -> tuple[_Result, list[str]]:
         """Make a change, once the stages up to `after` are current, and publish it. The photos are not scanned."""
-        from lhmst_platform.pipeline import run_stages
+        from lhmst_platform.pipeline import run_possible_stages, run_stages
 
         self.prepare()
         with self.open_run() as run:
             if after:
                 run_stages(run, through=after)
             result = change(run)
-            run_stages(run)
+            run_possible_stages(run)
         return result, run.notices
 
-    def _open_workers(self, root: str | None, plugins: Plugins) -> AbstractContextManager[tuple[Executor, int]]:
+    def _open_workers(self, roots: list[str], plugins: Plugins) -> AbstractContextManager[tuple[Executor, int]]:
         if self.scheduler is None:
             return thread_workers(self.workers)
         from lhmst_platform.execution.dask import dask_workers
 
-        local_root = root if root and not is_remote(root) and Path(root).is_dir() else None
-        return dask_workers(self.scheduler, self.directory, local_root, plugins)
+        return dask_workers(self.scheduler, self.directory, roots, shows_files, plugins)
 
-    def _require(self) -> Store:
+    def _require(self, migrate: bool = True) -> Store:
+        """The store. An old project is migrated first, unless it can only be read."""
         if not self.exists():
             raise InputError(
                 f"There is no project in {self.directory}. Make one with `lhmst sync PHOTOS`, or name another folder "
                 "with --project."
             )
+        if migrate and self.store().format < FORMAT_VERSION and os.access(self.directory, os.W_OK):
+            with Project(self.directory, workers=self.workers, wait=self.wait, progress=self.progress).open_run():
+                pass
         return self.store()

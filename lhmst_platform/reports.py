@@ -20,11 +20,12 @@ class Synced(NamedTuple):
 
 class Status(NamedTuple):
     directory: Path
-    photos: str | None
+    photos: str | None  # the first of the roots
     last_batch: Batch | None
     contents: Contents | None  # None until results are published
     unfinished: bool  # a run has stored work that the results do not show yet
     held_by: str | None
+    roots: list[str]
 
 
 class Corrected(NamedTuple):

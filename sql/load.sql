@@ -2,14 +2,19 @@
 
 CREATE TEMPORARY MACRO id(number) AS lower(lpad(hex(number), 16, '0'));
 
+INSERT INTO roots SELECT root_id, root, away FROM stored_roots WHERE NOT dropped;
+
+INSERT INTO former_ids
+SELECT id(former_id), id(image_id) FROM stored_former_ids WHERE former_id NOT IN (SELECT image_id FROM stored_images);
+
 INSERT INTO files
-SELECT path, id(image_id), size, nullif(raw_path, encode(path))
-FROM stored_files SEMI JOIN stored_images USING (image_id) ORDER BY path;
+SELECT path, id(image_id), size, nullif(raw_path, encode(path)), root
+FROM stored_files JOIN roots USING (root_id) SEMI JOIN stored_images USING (image_id) ORDER BY root_id, path;
 
 INSERT INTO skipped_files
-SELECT path, coalesce(file.reason, image.reason) AS cause
-FROM stored_files AS file LEFT JOIN stored_undecodable AS image USING (image_id)
-WHERE cause IS NOT NULL ORDER BY path;
+SELECT path, coalesce(file.reason, image.reason) AS cause, root
+FROM stored_files AS file JOIN roots USING (root_id) LEFT JOIN stored_undecodable AS image USING (image_id)
+WHERE cause IS NOT NULL ORDER BY root_id, path;
 
 INSERT INTO images
 SELECT id(image_id), width, height, taken_at, latitude, longitude, batch, feature_count
@@ -70,7 +75,11 @@ DELETE FROM merge_candidates WHERE object_a = object_b OR rank IN (
 
 INSERT INTO batches SELECT batch, recorded_at, added, changed, moved, removed FROM stored_batches;
 
-INSERT INTO batch_changes SELECT batch, change, path, id(image_id), old_path, id(old_image_id) FROM stored_batch_changes;
+INSERT INTO batch_changes
+SELECT batch, change, path, id(image_id), old_path, id(old_image_id), new.root, old.root
+FROM (SELECT *, row_number() OVER () AS position FROM stored_batch_changes) AS changes
+JOIN stored_roots AS new ON new.root_id = changes.root_id LEFT JOIN stored_roots AS old ON old.root_id = old_root_id
+ORDER BY position;
 
 -- The maps become JSON, since DuckDB 1.0 cannot read a column of empty maps that DuckDB 2 wrote.
 INSERT INTO runs BY NAME

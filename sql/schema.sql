@@ -1,23 +1,38 @@
 -- The tables of results.duckdb. The comment above a table, and the one beside each column, go into the database and
--- into docs/schema.md. An image id is 16 hex digits made from a file's bytes, and is the same in every project.
+-- into docs/schema.md. An image id is 16 hex digits made from a picture's data, and is the same in every project.
 
--- Each file under the photo root that holds an image. Files with the same bytes share one image.
+-- Each folder or bucket that the project reads.
+CREATE TABLE roots (
+    root_id INTEGER NOT NULL,  -- Counts from 1, and stays when the root moves.
+    root VARCHAR NOT NULL,     -- The folder or URL, as of these results.
+    away BOOLEAN NOT NULL      -- Whether the last sync could not reach it, and kept its files as they were.
+);
+
+-- Each file that holds an image, by `root` and `path`. Files that differ only in their metadata share one image.
 CREATE TABLE files (
     path VARCHAR NOT NULL,      -- Relative to the root, with `/`.
     image_id VARCHAR NOT NULL,  -- The image that it holds.
     size BIGINT NOT NULL,       -- In bytes.
-    raw_path BLOB               -- The name's exact bytes where `path` cannot show them, or else NULL.
+    raw_path BLOB,              -- The name's exact bytes where `path` cannot show them, or else NULL.
+    root VARCHAR NOT NULL       -- As in `roots`.
 );
 
--- Each file under the photo root that gave no image. Hidden and system files are ignored, and are in no table.
+-- Each file that gave no image. Hidden and system files are ignored, and are in no table.
 CREATE TABLE skipped_files (
-    path VARCHAR NOT NULL,   -- Relative to the root, with `/`.
-    reason VARCHAR NOT NULL  -- Why it was skipped.
+    path VARCHAR NOT NULL,    -- Relative to the root, with `/`.
+    reason VARCHAR NOT NULL,  -- Why it was skipped.
+    root VARCHAR NOT NULL     -- As in `roots`.
+);
+
+-- The ids that images had before they were edited in place, or before lhmst 0.2. Commands accept them.
+CREATE TABLE former_ids (
+    former_id VARCHAR NOT NULL,  -- The id then.
+    image_id VARCHAR NOT NULL    -- The id now.
 );
 
 -- Each distinct image.
 CREATE TABLE images (
-    image_id VARCHAR NOT NULL,      -- Made from the content, so it outlives a move or a new name.
+    image_id VARCHAR NOT NULL,      -- Made from the content, so it outlives a move, a new name or a new tag.
     width INTEGER NOT NULL,         -- In pixels, upright and at full size.
     height INTEGER NOT NULL,        -- In pixels, upright and at full size.
     taken_at TIMESTAMP,             -- The camera's clock, from EXIF.
@@ -161,7 +176,7 @@ CREATE TABLE corrections (
     other_image_ids VARCHAR[] NOT NULL   -- The same for the other objects; or images that the detached ones left.
 );
 
--- Each change that a sync found under the photo root.
+-- Each change that a sync found under the roots.
 CREATE TABLE batches (
     batch INTEGER NOT NULL,            -- Counts from 1.
     recorded_at TIMESTAMPTZ NOT NULL,  -- When it was found.
@@ -178,7 +193,9 @@ CREATE TABLE batch_changes (
     path VARCHAR NOT NULL,    -- The file.
     image_id VARCHAR,         -- The image that it holds or, if removed, held. NULL for none.
     old_path VARCHAR,         -- Where a moved file was.
-    old_image_id VARCHAR      -- The image that a changed file held.
+    old_image_id VARCHAR,     -- The image that a changed file held: the same one, if only its metadata changed.
+    root VARCHAR NOT NULL,    -- The root of the file, where it is now or was last.
+    old_root VARCHAR          -- The root of `old_path`.
 );
 
 -- What each run did and cost. A run that finds nothing to do has no row, and one that resumes another includes it.
@@ -201,6 +218,6 @@ CREATE TABLE runs (
 
 -- One row, about the project.
 CREATE TABLE project (
-    photo_root VARCHAR NOT NULL,       -- The folder or URL that the paths are relative to.
+    photo_root VARCHAR NOT NULL,       -- The first of `roots`.
     object_clusterer VARCHAR NOT NULL  -- The clusterer behind the views: `objects`, or without it the first selected.
 );

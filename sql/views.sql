@@ -35,9 +35,10 @@ FROM cluster_members JOIN project ON clusterer = object_clusterer;
 CREATE VIEW photo_objects (
     path,       -- As in `files`.
     object_id,  -- NULL for none. If the chosen clusterer lets clusters overlap, the smallest id.
-    is_iconic   -- Whether the file holds its object's iconic image.
+    is_iconic,  -- Whether the file holds its object's iconic image.
+    root        -- As in `files`.
 ) AS
-SELECT path, object_id, coalesce(image_id = iconic_image_id, false) AS is_iconic
+SELECT path, object_id, coalesce(image_id = iconic_image_id, false) AS is_iconic, root
 FROM files
 LEFT JOIN (SELECT image_id, min(object_id) AS object_id FROM object_members GROUP BY image_id) USING (image_id)
 LEFT JOIN objects USING (object_id);
@@ -54,10 +55,11 @@ CREATE VIEW photos (
     taken_at,   -- As in `images`.
     latitude,   -- As in `images`.
     longitude,  -- As in `images`.
-    batch       -- As in `images`.
+    batch,      -- As in `images`.
+    root        -- As in `files`.
 ) AS
-SELECT path, image_id, object_id, name, is_iconic, width, height, taken_at, latitude, longitude, batch
-FROM photo_objects JOIN files USING (path) JOIN images USING (image_id) LEFT JOIN objects USING (object_id);
+SELECT path, image_id, object_id, name, is_iconic, width, height, taken_at, latitude, longitude, batch, root
+FROM photo_objects JOIN files USING (root, path) JOIN images USING (image_id) LEFT JOIN objects USING (object_id);
 
 -- Each file that shares its exposure with another file.
 CREATE VIEW duplicate_files (

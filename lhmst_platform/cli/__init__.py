@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from lhmst_platform.cli import correct, curate, explore, find, report, research, serve, update, vocabulary
+from lhmst_platform.cli import correct, curate, explore, find, report, research, roots, serve, update, vocabulary
 from lhmst_platform.cli.output import warn
 from lhmst_platform.errors import LhmstError
 
@@ -21,6 +21,7 @@ _EXIT_INTERRUPTED = 130
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for group in (update, serve, report, explore, find, curate, correct, research):
     app.add_typer(group.app)
+app.add_typer(roots.app, name="roots")
 app.add_typer(vocabulary.app, name="vocabulary")
 
 

@@ -19,6 +19,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Threads to use. [default: one for each core]")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")]
 Wait = Annotated[bool, typer.Option(help="Wait if another run holds the project, or else exit with code 4.")]
+Roots = Annotated[
+    list[str] | None,
+    typer.Argument(help="Folders of photos, or URLs such as s3://bucket/photos. [default: the known ones]"),
+]
 Root = Annotated[
     str | None, typer.Argument(help="A folder of photos, or a URL such as s3://bucket/photos. [default: the last one]")
 ]

@@ -13,7 +13,7 @@ app = typer.Typer()
 def status(directory: Directory = DEFAULT_PROJECT, as_json: Json = False) -> None:
     """Show what the project holds, and whether a run is going on."""
     state = project_in(directory).status()
-    lines = [f"Project: {state.directory}", f"Photos:  {state.photos or 'none yet'}"]
+    lines = [f"Project: {state.directory}", *(f"Photos:  {root}" for root in state.roots or ["none yet"])]
     if batch := state.last_batch:
         lines.append(f"Batch {batch.number}, {batch.recorded_at.astimezone():%Y-%m-%d %H:%M}: {describe_batch(batch)}")
     lines.append(describe_contents(state.contents) if state.contents else "There are no results yet.")

@@ -1,5 +1,6 @@
 """The commands that bring photos into a project."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -8,7 +9,17 @@ from typing import Annotated
 
 import typer
 
-from lhmst_platform.cli.options import DEFAULT_PROJECT, Directory, Json, Root, Scheduler, Wait, Workers, project_in
+from lhmst_platform.cli.options import (
+    DEFAULT_PROJECT,
+    Directory,
+    Json,
+    Root,
+    Roots,
+    Scheduler,
+    Wait,
+    Workers,
+    project_in,
+)
 from lhmst_platform.cli.output import show, warn
 from lhmst_platform.cli.wording import describe_places, describe_sync
 from lhmst_platform.errors import InputError
@@ -45,8 +56,12 @@ def demo(
 
 @app.command()
 def sync(
-    photos: Root = None,
+    photos: Roots = None,
     directory: Directory = DEFAULT_PROJECT,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Leave out these files or folders, now and in later syncs. Repeatable."),
+    ] = None,
     allow_mass_removal: Annotated[
         bool, typer.Option("--allow-mass-removal", help="Accept that most of the known photos are gone.")
     ] = False,
@@ -55,8 +70,12 @@ def sync(
     wait: Wait = True,
     as_json: Json = False,
 ) -> None:
-    """Bring the results up to date with a folder of photos."""
-    synced = project_in(directory, workers, scheduler, wait).sync(photos, allow_mass_removal=allow_mass_removal)
+    """Bring the results up to date with the folders of photos."""
+    # A path that the shell completed starts at the working folder, which later syncs do not know.
+    patterns = [os.path.abspath(each) if "/" in each[:-1] and os.path.lexists(each) else each for each in exclude or []]  # noqa: PTH100
+    synced = project_in(directory, workers, scheduler, wait).sync(
+        photos, exclude=patterns, allow_mass_removal=allow_mass_removal
+    )
     show(synced, f"{describe_sync(synced)}\n{describe_places(synced)}", as_json, synced.notices)
 
 
@@ -72,5 +91,4 @@ def ui(
     """Start Dagster, which syncs whenever the folder changes."""
     from dagster_project.launch import launch_ui
 
-    project = project_in(directory)
-    launch_ui(project.directory, project.prepare(photos), host, port, scheduler, workers)
+    launch_ui(project_in(directory).directory, photos, host, port, scheduler, workers)

@@ -24,6 +24,7 @@ APPLIED_CORRECTIONS = Table(
             "image_id": ID,
         }
     ),
+    lasting=True,
 )
 
 

@@ -27,9 +27,11 @@ NAME_SEPARATOR = " / "
 _CLUSTER = {"clusterer": pa.string(), "cluster_id": pa.int32()}
 
 # By (clusterer, cluster_id).
-CLUSTERS = Table("clusters", pa.schema(_CLUSTER | {"iconic_image_id": ID, "size": pa.int32(), "name": pa.string()}))
+CLUSTERS = Table(
+    "clusters", pa.schema(_CLUSTER | {"iconic_image_id": ID, "size": pa.int32(), "name": pa.string()}), lasting=True
+)
 CLUSTER_MEMBERS = Table(
-    "cluster_members", pa.schema(_CLUSTER | {"image_id": ID, "parent_id": ID, "joined_by": pa.string()})
+    "cluster_members", pa.schema(_CLUSTER | {"image_id": ID, "parent_id": ID, "joined_by": pa.string()}), lasting=True
 )
 CLUSTER_EVENTS = Table(
     "cluster_events",
@@ -48,6 +50,7 @@ CLUSTER_EVENTS = Table(
             "cause": pa.string(),
         }
     ),
+    lasting=True,
 )
 # The last clusters of the clusterers that are turned off, from which their ids go on when they are turned on again.
 _DORMANT_CLUSTERS = CLUSTERS._replace(name="dormant_clusters")

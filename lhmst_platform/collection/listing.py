@@ -1,36 +1,25 @@
 """Listing the files under a root, without opening any. A folder that fails to list is never taken for an empty one."""
 
 import errno
-import fnmatch
 import hashlib
 import os
-import re
 import stat
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lhmst_platform.collection.ignoring import Exclusions, folders_above, is_litter
 from lhmst_platform.collection.roots import UNREADABLE, cause_of, file_system, is_remote, remote_errors
 from lhmst_platform.errors import InputError
 from lhmst_platform.settings.file import SETTINGS_FILE
 from lhmst_platform.storage.folders import STORE_FOLDER
 from lhmst_platform.vision.formats import UNSUPPORTED
 
-# What operating systems, NAS boxes and archivers leave among photos.
-_LITTER = [".*", "@eaDir", "@Recycle", "@Recently-Snapshot", "#recycle", "#snapshot", "$RECYCLE.BIN", "__MACOSX"]
-_LITTER += ["System Volume Information", "lost+found", "Thumbs.db", "desktop.ini"]
-
 _DANGLING = "a link that leads nowhere"
-
 _REMOTE_LISTINGS_AT_ONCE = 16
-_REMOTE_STAMPS = ("ETag", "etag", "mtime", "created")
-
-# Takes a name and its path from the root.
-_Ignores = Callable[[bytes, bytes], object]
 
 
 class Entry(NamedTuple):
@@ -40,50 +29,57 @@ class Entry(NamedTuple):
     fault: str | None = None  # why it cannot be opened
 
 
+class Folder(NamedTuple):
+    """What tells a folder from the empty one that its drive leaves behind."""
+
+    inode: int
+    is_mount: bool
+
+
 @dataclass
 class Listing:
-    """Paths are bytes, relative to the root, with "/". `unlisted` gives the cause for each folder that failed."""
+    """Paths are bytes, relative to the root, with "/". `unlisted` gives the cause for each folder that failed.
 
+    The root's own path is empty. `folders` has the local ones that were listed.
+    """
+
+    exclusions: Exclusions
     files: dict[bytes, Entry] = field(default_factory=dict)
+    folders: dict[bytes, Folder] = field(default_factory=dict)
     unlisted: dict[bytes, str] = field(default_factory=dict)
+    is_missing: bool = False
 
     def digest(self) -> str:
         lines = [b"%b\0%d\0%b" % (path, entry.size, entry.stamp.encode()) for path, entry in self.files.items()]
+        lines += [b"%b/%d %d" % (path, *folder) for path, folder in self.folders.items()]
         return hashlib.sha256(b"\0".join(sorted([*lines, *self.unlisted]))).hexdigest()[:20]
+
+    def ignores(self, raw_path: bytes) -> bool:
+        return is_litter(raw_path) or self.exclusions.match(raw_path)
 
     def hides(self, raw_path: bytes) -> bool:
         """Whether the file lies in a folder that failed to list, or behind a link that leads nowhere for now."""
-        while raw_path := raw_path.rpartition(b"/")[0]:
-            if raw_path in self.unlisted or (raw_path in self.files and self.files[raw_path].fault):
-                return True
-        return False
+        return any(
+            folder in self.unlisted or (folder in self.files and self.files[folder].fault)
+            for folder in [*folders_above(raw_path), b""]
+        )
 
 
-def list_files(root: str, project_dir: Path, exclude: list[str]) -> Listing:
-    """Raises OSError if the root itself cannot be listed."""
-    names = _any_of([*_LITTER, *exclude])
-    paths = _any_of(pattern for pattern in exclude if "/" in pattern)
-
-    def ignores(name: bytes, path: bytes) -> object:
-        return names.match(name) or paths.match(path)
-
+def list_files(root: str, project_dir: Path, exclude: Sequence[str], other_roots: Sequence[str] = ()) -> Listing:
+    listing = Listing(Exclusions(exclude, root))
     if is_remote(root):
-        return _list_remote(root, ignores)
-    if root == os.path.realpath(project_dir):
+        _list_remote(root, listing)
+    elif root == os.path.realpath(project_dir):
         raise InputError(f"{root} cannot be both the photo folder and the project. Name another with --project.")
-    return _list_local(os.fsencode(root), os.fsencode(os.path.realpath(project_dir)), ignores)
+    else:
+        _list_local(root, [os.path.realpath(project_dir), *other_roots], listing)
+    return listing
 
 
-def _any_of(patterns: Iterable[str]) -> re.Pattern[bytes]:
-    alternatives = "|".join(fnmatch.translate(pattern.strip("/")) for pattern in patterns)
-    return re.compile(os.fsencode(alternatives or "(?!)"), re.IGNORECASE)
-
-
-def _list_local(root: bytes, project_dir: bytes, ignores: _Ignores) -> Listing:
+def _list_local(root: str, not_entered: Sequence[str], listing: Listing) -> None:
     """Each real folder is listed once. Links wait at the back of the queue, so a folder keeps its own name."""
-    listing = Listing()
-    visited = {project_dir, *map(os.fsencode, Path(os.fsdecode(root)).parents)}
-    folders = deque([(b"", root)])
+    visited = set(map(os.fsencode, [*not_entered, *Path(root).parents]))
+    folders = deque([(b"", os.fsencode(root))])
     while folders:
         prefix, real_path = folders.popleft()
         if real_path in visited:
@@ -92,16 +88,17 @@ def _list_local(root: bytes, project_dir: bytes, ignores: _Ignores) -> Listing:
         try:
             with os.scandir(real_path) as scan:
                 children = {child.name: child for child in scan}
+            own, parent = os.stat(real_path), os.stat(real_path.rpartition(b"/")[0] or b"/")  # noqa: PTH116
         except OSError as error:
-            if not prefix:
-                raise
             listing.unlisted[prefix[:-1]] = cause_of(error)
+            listing.is_missing = not prefix and isinstance(error, FileNotFoundError | NotADirectoryError)
             continue
         if prefix and children.keys() >= {SETTINGS_FILE.encode(), STORE_FOLDER.encode()}:  # another project
             continue
+        listing.folders[prefix[:-1]] = Folder(own.st_ino, own.st_dev != parent.st_dev)
         for name in sorted(children):
             child, path = children[name], prefix + name
-            if ignores(name, path):
+            if listing.ignores(path):
                 continue
             if entry := _local_entry(child):
                 listing.files[path] = entry
@@ -109,7 +106,6 @@ def _list_local(root: bytes, project_dir: bytes, ignores: _Ignores) -> Listing:
                 folders.append((path + b"/", os.path.realpath(child.path)))
             else:
                 folders.appendleft((path + b"/", child.path))
-    return listing
 
 
 def _local_entry(child: os.DirEntry[bytes]) -> Entry | None:
@@ -125,46 +121,38 @@ def _local_entry(child: os.DirEntry[bytes]) -> Entry | None:
     return None if stat.S_ISDIR(status.st_mode) else Entry(0, "special", 0.0, f"{UNSUPPORTED}: not a regular file")
 
 
-def _list_remote(root: str, ignores: _Ignores) -> Listing:
-    """Folder by folder, since fsspec's own `find` passes over a failed listing in silence."""
-    with remote_errors():
-        system, base = file_system(root)
+def _list_remote(root: str, listing: Listing) -> None:
+    """By S3's own call. fsspec's `find` passes over a failed listing in silence, and its `ls` over keys with "//"."""
+    system, base = file_system(root)
+    bucket, _, top = f"{base}/".partition("/")
 
-    def children_of(folder: str) -> list[dict[str, Any]]:
-        with remote_errors():
-            return system.ls(folder, detail=True)
+    def pages_of(prefix: str) -> list[dict[str, Any]]:
+        request, pages = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/"}, []
+        while True:
+            with remote_errors():
+                pages.append(system.call_s3("list_objects_v2", **request))
+            if not pages[-1].get("IsTruncated"):
+                return pages
+            request["ContinuationToken"] = pages[-1]["NextContinuationToken"]
 
-    listing, folders = Listing(), [base]
+    prefixes = [top]
     with ThreadPoolExecutor(_REMOTE_LISTINGS_AT_ONCE) as threads:
-        while folders:
-            level, folders = {folder: threads.submit(children_of, folder) for folder in folders}, []
-            for folder, future in level.items():
+        while prefixes:
+            level, prefixes = {prefix: threads.submit(pages_of, prefix) for prefix in prefixes}, []
+            for prefix, future in level.items():
                 try:
-                    children = future.result()
+                    pages = future.result()
+                    if top and prefix == top and not (pages[0].get("Contents") or pages[0].get("CommonPrefixes")):
+                        raise FileNotFoundError("no key has this prefix")
                 except OSError as error:
-                    if folder == base:
-                        raise
-                    listing.unlisted[_relative(folder, base)] = cause_of(error)
+                    listing.unlisted[prefix.removeprefix(top)[:-1].encode()] = cause_of(error)
+                    listing.is_missing = prefix == top and isinstance(error, FileNotFoundError)
                     continue
-                for child in children:
-                    if child["name"] == base and child["type"] == "file":
-                        raise NotADirectoryError(root)
-                    path = _relative(child["name"], base)
-                    # S3 consoles mark a folder with an empty object of the same name.
-                    if path == _relative(folder, base) or ignores(path.rpartition(b"/")[2], path):
-                        continue
-                    if child["type"] == "directory":
-                        folders.append(child["name"])
-                    else:
-                        listing.files[path] = _remote_entry(child)
-    return listing
-
-
-def _relative(name: str, base: str) -> bytes:
-    return name.removeprefix(base).strip("/").encode()
-
-
-def _remote_entry(child: dict[str, Any]) -> Entry:
-    stamp = next((child[key] for key in _REMOTE_STAMPS if child.get(key)), child)
-    modified = child.get("LastModified")
-    return Entry(child["size"] or 0, str(stamp), modified.timestamp() if isinstance(modified, datetime) else 0.0)
+                for page in pages:
+                    inner = (folder["Prefix"] for folder in page.get("CommonPrefixes", []))
+                    prefixes += [key for key in inner if not listing.ignores(key.removeprefix(top)[:-1].encode())]
+                    for found in page.get("Contents", []):
+                        path = found["Key"].removeprefix(top).encode()
+                        # S3 consoles mark a folder with an empty object whose key ends with the slash.
+                        if found["Key"] != prefix and not listing.ignores(path):
+                            listing.files[path] = Entry(found["Size"], found["ETag"], found["LastModified"].timestamp())

@@ -1,16 +1,16 @@
-"""A photo root is a local folder, or a URL that fsspec understands. Either way its files are only ever read."""
+"""A photo root is a local folder, or an S3 URL. Either way its files are only ever read."""
 
 import hashlib
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, NamedTuple
 
-from lhmst_platform.errors import InputError
+from lhmst_platform.errors import InputError, LhmstError
 from lhmst_platform.storage.ids import id_from_digest
 
 if TYPE_CHECKING:
@@ -20,16 +20,55 @@ if TYPE_CHECKING:
 UNREADABLE = "cannot be read"
 
 
+# One root, several, or None for those that the project knows.
+Photos = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
+
+_URL = re.compile(r"([a-z][\w+.:-]*)://", re.IGNORECASE)
+_BUCKET_AND_PREFIX = re.compile(r"[\w.-]+(/.*)?", re.DOTALL)
+_SECRET_IN_QUERY = re.compile(r"\?[^/]*=")
+
+
+class UnreachableError(LhmstError):
+    """A whole bucket stopped answering. That is no fault of one file, so it ends the run."""
+
+
+class FileRef(NamedTuple):
+    """Where a file is now."""
+
+    root: str
+    raw_path: bytes
+
+
 def is_remote(root: str) -> bool:
-    return re.match(r"[a-z][a-z0-9+]*://", root) is not None
+    return _URL.match(root) is not None
 
 
 def absolute_root(root: str) -> str:
-    """The one spelling of a root, which means the same from any working directory."""
+    """The one spelling of a root, which means the same from any working directory.
+
+    No error repeats a URL, since it may hold a password.
+    """
     if not root:
         raise InputError("The photo folder's name is empty.")
-    root = root.removeprefix("file://")
-    return root.rstrip("/") if is_remote(root) else os.path.realpath(os.path.expanduser(root))  # noqa: PTH111
+    url = _URL.match(root := root.removeprefix("file://"))
+    if url is None:
+        return os.path.realpath(os.path.expanduser(root))  # noqa: PTH111
+    if url[1].lower() not in ("s3", "s3a"):
+        raise InputError(
+            f"lhmst reads folders and s3:// URLs, and no {url[1]}:// URL. Mount the server as a folder, and name that."
+        )
+    place = root[url.end() :]
+    if not _BUCKET_AND_PREFIX.fullmatch(place) or _SECRET_IN_QUERY.search(place):
+        raise InputError(
+            "An S3 root is written s3://BUCKET/PREFIX, with no password or other credentials, since the project stores "
+            "and shows it. Put those in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and a server in AWS_ENDPOINT_URL."
+        )
+    return f"s3://{place.rstrip('/')}"
+
+
+def absolute_roots(photos: Photos) -> list[str]:
+    named = [photos] if isinstance(photos, str | os.PathLike) else photos or []
+    return list(dict.fromkeys(absolute_root(os.fspath(root)) for root in named))
 
 
 def file_system(root: str) -> tuple["AbstractFileSystem", str]:
@@ -38,10 +77,23 @@ def file_system(root: str) -> tuple["AbstractFileSystem", str]:
 
     try:
         # A cached listing would hide new photos from a process that lives long.
-        return fsspec.url_to_fs(root, use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        remedy = ' Install it with `pip install "lhmst[s3]"`.' if root.startswith("s3") else ""
-        raise InputError(f"{root} needs a file system that is not available: {error}.{remedy}") from error
+        return fsspec.filesystem("s3", use_listings_cache=False), absolute_root(root).removeprefix("s3://")
+    except ImportError as error:
+        raise InputError(f'{root} needs s3fs. Install it with `pip install "lhmst[s3]"`.') from error
+
+
+def shows_files(root: str) -> bool:
+    """Whether this process can list the root, and finds anything in it."""
+    try:
+        if not is_remote(root):
+            with os.scandir(root) as children:
+                return any(children)
+        system, base = file_system(root)
+        bucket, _, prefix = f"{base}/".partition("/")
+        with remote_errors():
+            return bool(system.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1).get("Contents"))
+    except OSError:
+        return False
 
 
 @contextmanager
@@ -49,7 +101,7 @@ def remote_errors() -> Iterator[None]:
     """Each fsspec backend has exceptions of its own. Callers see them all as OSError."""
     try:
         yield
-    except (OSError, InputError):
+    except (OSError, LhmstError):
         raise
     except Exception as error:
         raise OSError(str(error) or type(error).__name__) from error
@@ -62,8 +114,16 @@ def open_file(root: str, raw_path: bytes) -> Iterator[IO[bytes]]:
             yield file
         return
     system, base = file_system(root)
-    with remote_errors(), system.open(f"{base}/{raw_path.decode()}", "rb", block_size=8 << 20) as file:
-        yield file
+    try:
+        with remote_errors(), system.open(f"{base}/{raw_path.decode()}", "rb", block_size=8 << 20) as file:
+            yield file
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) or shows_files(root):
+            raise
+        raise UnreachableError(
+            f"{root} cannot be reached from {os.uname().nodename}: {cause_of(error).rstrip('.')}. Check the network "
+            "and the credentials there. The next sync resumes."
+        ) from error
 
 
 @contextmanager
@@ -79,9 +139,13 @@ def local_copy(root: str, raw_path: bytes) -> Iterator[Path]:
         yield Path(copy.name)
 
 
-def image_id_of(file: IO[bytes]) -> int:
+def file_id_of(file: IO[bytes]) -> int:
     file.seek(0)
     return id_from_digest(hashlib.file_digest(file, "sha256").digest())  # type: ignore[call-overload]
+
+
+def image_id_of(file: IO[bytes]) -> int:
+    return file_id_of(file)
 
 
 def cause_of(error: OSError) -> str:

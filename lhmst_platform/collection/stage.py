@@ -1,160 +1,248 @@
-"""Scan the photo root, and record what changed as a batch."""
+"""Scan the roots, and record what changed as a batch."""
 
-import os
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from lhmst_platform.collection.batches import Batch, changes_between, log_batch
-from lhmst_platform.collection.identification import IDENTIFIED, File, columns_of, identify, read_files
-from lhmst_platform.collection.listing import Listing, list_files
-from lhmst_platform.collection.roots import absolute_root, cause_of, is_remote, shown_path
-from lhmst_platform.errors import InputError, RefusedError
+from lhmst_platform.collection.batches import BATCH_CHANGES, Batch, changes_between, log_batch
+from lhmst_platform.collection.files import File, FileKey, columns_of, read_files
+from lhmst_platform.collection.former_ids import record_former_ids, replace_ids
+from lhmst_platform.collection.guards import Absence, Guard, read_folders, write_folders
+from lhmst_platform.collection.identification import IDENTIFIED, identify
+from lhmst_platform.collection.ignoring import folders_above
+from lhmst_platform.collection.known_roots import Root, arrange_roots, no_folder, photo_roots, record_roots
+from lhmst_platform.collection.listing import Folder, Listing, list_files
+from lhmst_platform.collection.rewritten import share_intact
+from lhmst_platform.collection.roots import Photos, shown_path
+from lhmst_platform.errors import MassRemovalError, RefusedError
 from lhmst_platform.execution.run import Run
 from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.arrays import table_of
 from lhmst_platform.storage.folders import STORE_FOLDER
-from lhmst_platform.storage.store import Store
+from lhmst_platform.storage.store import Store, fingerprint
 from lhmst_platform.storage.tables import FILES
 
-_MASS_REMOVAL_ADVICE = (
-    "Nothing was changed. If a drive is not mounted, mount it and sync again. If the photos are really gone, sync "
-    "with --allow-mass-removal."
-)
+_MOUNT_IT = "If a drive is not mounted, mount it and sync again."
+_IF_GONE = "If the photos are really gone, sync with --allow-mass-removal."
 _MOST_NOTICES = 10
 
 
 class Pending(NamedTuple):
-    """How the root differs from the last scan."""
+    """How the roots differ from the last scan."""
 
     changes: int  # files that are new, gone or have a new stamp; a sync may find their content unchanged
-    digest: str  # of the whole listing: the same for as long as the root stays as it is
+    digest: str  # of the whole listing: the same for as long as the roots stay as they are
     settled: bool  # none of those files was written in the last `collection.settle_seconds`
 
 
-def record_batch(run: Run, root: str, allow_mass_removal: bool = False) -> Batch | None:
-    """Bring FILES up to date with the root. The result is None if no file was added, changed, moved or removed."""
-    store, root = run.store, absolute_root(root)
-    listing = _list_root(store, run.settings, root, allow_mass_removal)
-    digest, whereabouts = listing.digest(), _whereabouts(store, root)
-    if store.key(FILES.name) == digest:
-        store.set_parts(FILES.name, store.parts(FILES.name), digest, whereabouts)
+class _Believed(NamedTuple):
+    """One root after the guards have judged its scan."""
+
+    root: Root
+    files: dict[bytes, File]
+    folders: dict[bytes, Folder]
+    notices: list[str]
+    kept: int  # known files that are out of reach
+
+
+def record_batch(run: Run, photos: Photos = None, allow_mass_removal: bool = False) -> Batch | None:
+    """Bring FILES up to date with the roots. The result is None if no file was added, changed, moved or removed."""
+    return scan_roots(run, arrange_roots(run.store, photos), allow_mass_removal)
+
+
+def scan_roots(run: Run, roots: Sequence[Root], allow_mass_removal: bool = False) -> Batch | None:
+    """These become the project's roots, so the files of any other are removed."""
+    store, may_remove = run.store, allow_mass_removal or run.settings.collection.max_removed_share == 1
+    listings = _list_roots(store, run.settings, roots, allow_mass_removal)
+    digest = _digest(listings, run.settings)
+    run.notices += _unmatched_patterns(listings)
+    if store.key(FILES.name) == digest and store.info(FILES.name).get("whole"):
+        record_roots(store, roots)
         return None
 
     before = read_files(store)
-    after = identify(run, root, listing, before)
-    unreadable = {raw_path for raw_path, file in after.items() if file.is_unreadable}
-    kept = {
-        raw_path: file
-        for raw_path, file in before.items()
-        if (file.image_id is not None if raw_path in unreadable else raw_path not in after and listing.hides(raw_path))
-    }
-    run.notices += _notices(listing, len(kept))
-    after = dict(sorted((after | kept).items()))
-    if not allow_mass_removal:
-        _refuse_mass_removal(before, after, root, run.settings.collection.max_removed_share)
+    found = identify(run, listings, before)
+    new_ids = _new_ids(before, found)
+    before = {key: _with_new_id(file, new_ids) for key, file in before.items()} if new_ids else before
+    believed = _believe(run, listings, before, found, may_remove)
+    after = {(one.root.root_id, path): one.files[path] for one in believed for path in sorted(one.files)}
+    notices, kept = [notice for one in believed for notice in one.notices], sum(one.kept for one in believed)
+    run.notices += notices[:_MOST_NOTICES]
+    if notices[_MOST_NOTICES:]:
+        run.notices.append(f"{len(notices):,} folders in all are out of reach.")
+    if kept:
+        run.notices.append(f"Known files that are out of reach for now stay as they were: {kept:,}.")
 
     changes = changes_between(before, after)
     with store.transaction():
+        if new_ids:
+            record_former_ids(store, new_ids)
+            replace_ids(store, [FILES.name, BATCH_CHANGES.name], new_ids)
         batch = log_batch(store, changes) if changes else None
-        # Without a key, the next sync tries again whatever this one could not read.
-        key = "" if unreadable or kept or listing.unlisted else digest
-        store.write(FILES, _file_rows(store, after, batch), key, whereabouts)
+        # Unless the scan was whole, the next one judges again, and tries again whatever this one could not read.
+        is_whole = not (notices or kept or any(file.is_unreadable for file in found.values()))
+        store.write(FILES, _file_rows(store, after, batch), digest, {"whole": is_whole})
+        write_folders(store, {one.root.root_id: one.folders for one in believed})
+        record_roots(store, [one.root for one in believed])
         store.drop([IDENTIFIED.name])
     return batch
 
 
-def pending_changes(project_dir: Path, settings: Settings, root: str) -> Pending:
-    """A look that takes no lock and opens no photo. It raises as `record_batch` does if the root cannot be listed."""
+def pending_changes(project_dir: Path, settings: Settings, photos: Photos = None) -> Pending:
+    """A look that takes no lock. It raises as `record_batch` does if no root can be listed."""
     store = Store(project_dir / STORE_FOLDER)
-    listing = _list_root(store, settings, absolute_root(root))
-    digest = listing.digest()
+    listings = _list_roots(store, settings, arrange_roots(store, photos))
+    digest = _digest(listings, settings)
     if store.key(FILES.name) == digest:
         return Pending(0, digest, settled=True)
-    known = read_files(store)
-    fresh = [entry for path, entry in listing.files.items() if not (path in known and known[path].describes(entry))]
-    gone = sum(not listing.hides(raw_path) for raw_path in known.keys() - listing.files.keys())
+    known, fresh, gone = _by_root(read_files(store)), [], 0
+    for root, listing in listings.items():
+        files = known.get(root.root_id, {})
+        fresh += [
+            entry for path, entry in listing.files.items() if not (path in files and files[path].describes(entry))
+        ]
+        gone += sum(not listing.hides(path) for path in files.keys() - listing.files.keys())
     now = time.time()
     settled = all(abs(now - entry.changed_at) >= settings.collection.settle_seconds for entry in fresh)
     return Pending(len(fresh) + gone, digest, settled)
 
 
-def photo_root(store: Store) -> str | None:
-    """Where the photos were last found. If they have since been moved or copied along with the project, there."""
-    recorded = store.info(FILES.name)
-    if "from_project" in recorded:
-        alongside = os.path.normpath(store.directory.parent.resolve() / recorded["from_project"])
-        if alongside != recorded["root"]:
-            some_paths = store.read(FILES)["raw_path"][:100].to_pylist()
-            if any(os.path.lexists(Path(alongside, os.fsdecode(raw_path))) for raw_path in some_paths):
-                return alongside
-    return recorded.get("root")
-
-
-def check_root(root: str) -> None:
-    """Refuse a mistyped root before a project is made for it."""
-    root = absolute_root(root)
-    if not is_remote(root) and not Path(root).is_dir():
-        raise _no_folder(root)
-
-
-def _no_folder(root: str) -> InputError:
-    return InputError(f"There is no folder {root}. Name the folder that holds the photos.")
-
-
-def _whereabouts(store: Store, root: str) -> dict[str, str]:
-    if is_remote(root):
-        return {"root": root}
-    return {"root": root, "from_project": os.path.relpath(root, store.directory.parent.resolve())}
-
-
-def _list_root(store: Store, settings: Settings, root: str, allow_mass_removal: bool = False) -> Listing:
-    try:
-        return list_files(root, store.directory.parent, settings.collection.exclude)
-    except (FileNotFoundError, NotADirectoryError) as error:
-        if root != photo_root(store):
-            raise _no_folder(root) from error
-        if not allow_mass_removal:
-            raise RefusedError(f"The photo folder {root} is missing. {_MASS_REMOVAL_ADVICE}") from error
-        return Listing()
-    except OSError as error:
-        raise RefusedError(f"{root} cannot be listed: {cause_of(error)}. Nothing was changed.") from error
-
-
-def _notices(listing: Listing, kept: int) -> list[str]:
-    notices = [
-        f"The folder {shown_path(folder)} cannot be listed: {cause}." for folder, cause in listing.unlisted.items()
-    ]
-    if len(notices) > _MOST_NOTICES:
-        notices[_MOST_NOTICES:] = [f"{len(notices):,} folders in all cannot be listed."]
-    if kept:
-        notices.append(f"Known files that are out of reach for now stay as they were: {kept:,}.")
-    return notices
-
-
-def _refuse_mass_removal(before: Mapping[bytes, File], after: Mapping[bytes, File], root: str, limit: float) -> None:
-    """An image whose file now holds another was edited, which is no removal."""
-    known = {file.image_id for file in before.values()} - {None}
-    edited = {file.image_id for path, file in before.items() if path in after and after[path].image_id is not None}
-    lost = known - edited - {file.image_id for file in after.values()}
-    if len(lost) > limit * len(known):
-        state = "is empty" if not after else "seems nearly empty, or is another collection"
-        raise RefusedError(
-            f"The photo folder {root} {state}: {len(lost):,} of the {len(known):,} known images are missing. "
-            + _MASS_REMOVAL_ADVICE
+def _list_roots(
+    store: Store, settings: Settings, roots: Sequence[Root], allow_mass_removal: bool = False
+) -> dict[Root, Listing]:
+    """A known root that cannot be listed holds up no other."""
+    known, listings = photo_roots(store), {}
+    for root in roots:
+        others = [other.location for other in roots if other != root]
+        listings[root] = listing = list_files(
+            root.location, store.directory.parent, settings.collection.exclude, others
         )
+        if listing.is_missing and root.location not in known:
+            raise no_folder(root.location)
+        if listing.is_missing and allow_mass_removal and len(roots) == 1:
+            listing.unlisted.clear()
+    failed = {root: listing for root, listing in listings.items() if b"" in listing.unlisted}
+    for root, listing in failed.items():
+        if root.location not in known or (len(failed) == len(roots) >= len(known)):
+            if not listing.is_missing:
+                raise RefusedError(f"{root.location} cannot be listed: {listing.unlisted[b'']}. Nothing was changed.")
+            advice = _IF_GONE if len(roots) == 1 else "No other root can be listed either."
+            raise MassRemovalError(
+                f"The photo folder {root.location} is missing. Nothing was changed. {_MOUNT_IT} {advice}"
+            )
+    return listings
 
 
-def _file_rows(store: Store, files: Mapping[bytes, File], batch: Batch | None) -> pa.Table:
+def _digest(listings: Mapping[Root, Listing], settings: Settings) -> str:
+    digests = {root.root_id: listing.digest() for root, listing in listings.items()}
+    return fingerprint(digests, settings.collection.exclude)
+
+
+def _unmatched_patterns(listings: Mapping[Root, Listing]) -> list[str]:
+    if not listings or any(listing.unlisted for listing in listings.values()):
+        return []
+    unmatched = set.intersection(*(listing.exclusions.unmatched for listing in listings.values()))
+    return [f'The exclude pattern "{pattern}" matches no file or folder.' for pattern in sorted(unmatched)]
+
+
+def _new_ids(before: Mapping[FileKey, File], found: Mapping[FileKey, File]) -> dict[int, int]:
+    """For each image whose very bytes now give another id, as they do once after an upgrade from format 1."""
+    held = {file.file_id: file.image_id for file in before.values() if not file.stamp}
+    pairs = ((held.get(file.file_id), file.image_id) for file in found.values())
+    return {old: new for old, new in pairs if old is not None and new is not None and old != new}
+
+
+def _with_new_id(file: File, new_ids: Mapping[int, int]) -> File:
+    return file._replace(image_id=new_ids[file.image_id]) if file.image_id in new_ids else file
+
+
+def _believe(
+    run: Run,
+    listings: Mapping[Root, Listing],
+    before: Mapping[FileKey, File],
+    found: Mapping[FileKey, File],
+    may_remove: bool,
+) -> list[_Believed]:
+    arrived = {
+        file.image_id for key, file in found.items() if key not in before or before[key].image_id != file.image_id
+    }
+    known_roots, folders = photo_roots(run.store), read_folders(run.store)
+    known_files, found_files, believed = _by_root(before), _by_root(found), []
+    limit, is_alone = run.settings.collection.max_removed_share, len(listings) == 1
+    for root, listing in listings.items():
+        known, files = known_files.get(root.root_id, {}), found_files.get(root.root_id, {})
+        images = {path: file for path, file in known.items() if file.image_id is not None}
+        kept = {path: file for path, file in images.items() if path in files and files[path].is_unreadable}
+        kept |= {path: known[path] for path in known.keys() - files.keys() if _is_hidden(path, listing)}
+        notices = [_unlisted(root, folder, listing) for folder in listing.unlisted]
+        intact = partial(share_intact, run, root.location, images)
+        guard = Guard(listing, folders[root.root_id], images, files | kept, arrived, limit, intact)
+
+        absent = {one.folder: one for one in guard.absent_mounts() if one.is_unmounted or not may_remove}
+        if absent:
+            kept |= {path: file for path, file in known.items() if _is_within(path, absent, listing)}
+            guard = Guard(listing, folders[root.root_id], images, files | kept, arrived, limit, intact)
+        whole = guard.absent_root() if not (may_remove and is_alone) else None
+        if whole and (whole.is_unmounted or not may_remove):
+            if is_alone or root.location not in known_roots:
+                raise MassRemovalError(_refusal(root, whole, is_new=root.location not in known_roots))
+            absent = {b"": whole}
+            kept |= {path: file for path, file in known.items() if _is_within(path, absent, listing)}
+        notices += [_held(root, one) for one in absent.values() if absent.keys().isdisjoint(folders_above(one.folder))]
+
+        # What lies in the place of an absent drive is not believed either.
+        out_of_reach = absent.keys() | listing.unlisted.keys() | listing.files.keys()
+        files = {path: file for path, file in files.items() if not (absent and _is_within(path, absent, listing))}
+        now = {path: one for path, one in listing.folders.items() if not _is_within(path, absent, listing)}
+        now |= {path: one for path, one in folders[root.root_id].items() if _is_within(path, out_of_reach, listing)}
+        root = root._replace(away=b"" in out_of_reach)
+        believed.append(_Believed(root, files | kept, now, notices, len(kept)))
+    return believed
+
+
+def _is_hidden(path: bytes, listing: Listing) -> bool:
+    return listing.hides(path) and not listing.exclusions.cover(path)
+
+
+def _is_within(path: bytes, folders: Collection[bytes], listing: Listing) -> bool:
+    return any(folder in folders for folder in [path, *folders_above(path), b""]) and not listing.exclusions.cover(path)
+
+
+def _refusal(root: Root, absence: Absence, is_new: bool) -> str:
+    advice = "To read it as well as the known photos, use `lhmst roots add`." if is_new else _MOUNT_IT
+    return f"The photo folder {root.location} {absence.state}. Nothing was changed. {advice} {_IF_GONE}"
+
+
+def _unlisted(root: Root, folder: bytes, listing: Listing) -> str:
+    if listing.is_missing:
+        return _held(root, Absence(folder, "is missing", is_unmounted=True))
+    return f"The folder {_whole_path(root, folder)} cannot be listed: {listing.unlisted[folder]}."
+
+
+def _held(root: Root, absence: Absence) -> str:
+    forget = "sync with --exclude and its path" if absence.folder else "use `lhmst roots drop`"
+    advice = f"If it is gone for good, {forget}." if absence.is_unmounted else _IF_GONE
+    return f"The folder {_whole_path(root, absence.folder)} {absence.state}. Its photos stay. {_MOUNT_IT} {advice}"
+
+
+def _whole_path(root: Root, folder: bytes) -> str:
+    return f"{root.location}/{shown_path(folder)}" if folder else root.location
+
+
+def _by_root(files: Mapping[FileKey, File]) -> dict[int, dict[bytes, File]]:
+    grouped: dict[int, dict[bytes, File]] = {}
+    for (root_id, raw_path), file in files.items():
+        grouped.setdefault(root_id, {})[raw_path] = file
+    return grouped
+
+
+def _file_rows(store: Store, files: Mapping[FileKey, File], batch: Batch | None) -> pa.Table:
     old = store.read(FILES)
     brought_by = dict(zip(old["image_id"].to_pylist(), old["batch"].to_pylist(), strict=True)) | {None: None}
     batches = [brought_by.get(file.image_id, batch and batch.number) for file in files.values()]
-    return table_of(FILES.schema, path=list(map(shown_path, files)), batch=batches, **columns_of(files))
-
-
-def photo_root_of(project_dir: Path) -> str:
-    """Where the photos are now, which after a move of the project may not be where the results say."""
-    return photo_root(Store(project_dir / STORE_FOLDER)) or ""
+    paths = [shown_path(raw_path) for _, raw_path in files]
+    return table_of(FILES.schema, path=paths, batch=batches, **columns_of(files))

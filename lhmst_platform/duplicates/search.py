@@ -14,11 +14,11 @@ from lhmst_platform.errors import LhmstError
 from lhmst_platform.execution.checkpoints import save_as_you_go
 from lhmst_platform.execution.run import Run
 from lhmst_platform.features.stage import features_key
-from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.matching.stored_graph import load_graph
 from lhmst_platform.numerics.arrays import among, chunked, positions, row_digests
 from lhmst_platform.storage.arrays import column, table_of
+from lhmst_platform.storage.folders import thumbnail_path
 from lhmst_platform.storage.revisions import source_revision
 from lhmst_platform.storage.store import Table, fingerprint
 from lhmst_platform.storage.tables import DUPLICATES, FILES, ID, IMAGES

@@ -22,7 +22,7 @@ LabelSource = Any
 
 # The rows as they were given. They are matched again each time, so they reach later photos too. The entry's info says
 # if class folders are the labels instead.
-LABELS = Table("labels", pa.schema({"file": pa.string(), "label": pa.string()}))
+LABELS = Table("labels", pa.schema({"file": pa.string(), "label": pa.string()}), lasting=True)
 
 # Each labelled file. A skipped one has no image id.
 FILE_LABELS = Table("file_labels", pa.schema({"path": pa.string(), "image_id": ID, "label": pa.string()}))

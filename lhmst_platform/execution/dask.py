@@ -31,7 +31,8 @@ class _Needs(NamedTuple):
     plugins: tuple[tuple[str, str, str], ...]  # name, package, version
     directory: Path
     holder_note: str
-    local_root: str | None
+    roots: tuple[str, ...]  # those that this process can read
+    can_read: Callable[[str], bool]
 
 
 class _CheckedExecutor(Executor):
@@ -50,7 +51,7 @@ class _CheckedExecutor(Executor):
 
 @contextmanager
 def dask_workers(
-    address: str, directory: Path, local_root: str | None, plugins: Plugins
+    address: str, directory: Path, roots: list[str], can_read: Callable[[str], bool], plugins: Plugins
 ) -> Iterator[tuple[Executor, int]]:
     """An executor and its number of threads, for a run that holds the lock of the project in `directory`."""
     needs = _Needs(
@@ -58,7 +59,8 @@ def dask_workers(
         tuple((plugin.name, plugin.package, plugin.version) for plugin in plugins.listing() if plugin.selected),
         directory,
         holder_note(directory),
-        local_root,
+        tuple(filter(can_read, dict.fromkeys(roots))),
+        can_read,
     )
     with _connect(address) as client:
         _check_workers(client, needs)
@@ -116,6 +118,8 @@ def _prepare_worker(needs: _Needs) -> None:
         raise RefusedError(
             f"{worker} cannot read and write the project. Share {needs.directory} with it, at that path."
         )
-    if needs.local_root and not os.access(needs.local_root, os.R_OK):
-        raise RefusedError(f"{worker} cannot read the photos. Share {needs.local_root} with it, at that path.")
+    for root in needs.roots:
+        if not needs.can_read(root):
+            remedy = "Give it the same network and credentials" if "://" in root else "Share it, at that path"
+            raise RefusedError(f"{worker} cannot read the photos in {root}. {remedy}.")
     limit_library_threads()

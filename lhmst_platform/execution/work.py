@@ -30,9 +30,11 @@ def timed(run: Run, stage: str) -> Iterator[None]:
     """If anything is stored inside, add its time and counters to the next row of `runs`."""
     store, work = run.store, unpublished_work(run.store)
     start, counters, version = time.perf_counter(), run.counters.copy(), store.version(*store.names())
+    store.writer = stage
     try:
         yield
     finally:
+        store.writer = ""
         if store.version(*store.names()) != version:
             work.seconds.update({stage: time.perf_counter() - start})
             work.counters.update({name: int(count) for name, count in (run.counters - counters).items()})

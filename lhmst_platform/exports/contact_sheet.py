@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from lhmst_platform.features.thumbnails import thumbnail_path
+from lhmst_platform.storage.folders import thumbnail_path
 
 _COLUMNS = 6
 _WIDTH, _HEIGHT, _CAPTION, _GAP = 160, 120, 20, 6

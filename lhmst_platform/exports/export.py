@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
-from lhmst_platform.collection.stage import photo_root_of
 from lhmst_platform.errors import InputError, LhmstError
 from lhmst_platform.exports.folders import Originals, write_colmap, write_folders
 from lhmst_platform.exports.split import write_split
 from lhmst_platform.plurals import count
 from lhmst_platform.publishing.destination import creating
-from lhmst_platform.publishing.results import connect
+from lhmst_platform.publishing.results import connect, roots_now
 from lhmst_platform.queries.lookup import find_object
 from lhmst_platform.storage.spreadsheet import write_csv
 
@@ -48,7 +47,7 @@ def export(
         raise InputError(f"Only the forms csv and parquet take a table, and {form} does not.")
     with connect(project_dir) as db:
         _choose(db, project_dir, objects)
-        originals = Originals(photo_root_of(project_dir), link=form != "copies")
+        originals = Originals(roots_now(db, project_dir), link=form != "copies")
         with creating(destination, project_dir, folder=form in ("links", "copies", "colmap")) as draft:
             if form in ("csv", "parquet"):
                 summary = _write_table(db, draft, form, table or "photos", limited=bool(objects))
@@ -66,7 +65,8 @@ def _choose(db: "DuckDBPyConnection", project_dir: Path, objects: Sequence[str])
     ids = [find_object(db, project_dir, str(reference)).object_id for reference in objects]
     db.execute(
         """CREATE TEMPORARY TABLE chosen AS
-           SELECT photos.*, coalesce(raw_path, encode(path)) AS raw_path FROM photos JOIN files USING (path)
+           SELECT photos.*, coalesce(raw_path, encode(path)) AS raw_path FROM photos
+           JOIN files USING (root, path)
            WHERE len($1::INTEGER[]) = 0 OR list_contains($1::INTEGER[], object_id)""",
         [ids],
     )

@@ -26,24 +26,25 @@ class _File(NamedTuple):
     path: str
     raw_path: bytes
     image_id: str
+    root: str
 
 
 class Originals:
     """Puts photos into the export, as links or copies, and remembers those that could not be had."""
 
-    def __init__(self, root: str, link: bool) -> None:
-        self._root, self._link = root, link
+    def __init__(self, roots: dict[str, str], link: bool) -> None:
+        self._roots, self._link = roots, link
         self._missing: list[str] = []
 
     def place(self, file: _File, target: Path) -> bool:
         with ExitStack() as reading:
             try:
-                source = reading.enter_context(local_copy(self._root, file.raw_path))
+                source = reading.enter_context(local_copy(self._roots[file.root], file.raw_path))
                 source.open("rb").close()
             except OSError as error:
                 self._missing.append(f"{file.path} ({cause_of(error)})")
                 return False
-            if self._link and not is_remote(self._root):
+            if self._link and not is_remote(file.root):
                 target.symlink_to(source)
             else:
                 shutil.copyfile(source, target)
@@ -52,7 +53,7 @@ class Originals:
 
     def require_some(self, placed: int) -> None:
         if not placed and self._missing:
-            raise InputError(f"No photo can be read in {self._root}, such as {self._missing[0]}. If it moved, sync it.")
+            raise InputError(f"No photo can be read, such as {self._missing[0]}. If it moved, sync it.")
         if not placed:
             raise InputError("The project has no objects to export.")
 
@@ -60,8 +61,8 @@ class Originals:
         notices = []
         if self._missing:
             notices.append(f"Left out {count(len(self._missing), 'unreadable photo')}, such as {self._missing[0]}.")
-        if self._link and is_remote(self._root):
-            notices.append(f"Photos in {self._root} cannot be linked to, so any in the export are copies.")
+        for root in filter(is_remote, self._roots if self._link else []):
+            notices.append(f"Photos in {root} cannot be linked to, so any in the export are copies.")
         return notices
 
 
@@ -127,7 +128,7 @@ def write_colmap(db: "DuckDBPyConnection", directory: Path, originals: Originals
 
 def _object_folders(db: "DuckDBPyConnection", directory: Path) -> Iterator[tuple[int, Path, list[_File]]]:
     rows = db.execute(
-        """SELECT object_id, any_value(name), list((path, raw_path, image_id) ORDER BY path)
+        """SELECT object_id, any_value(name), list((path, raw_path, image_id, root) ORDER BY path, root)
            FROM chosen WHERE object_id IS NOT NULL GROUP BY object_id ORDER BY object_id"""
     ).fetchall()
     for object_id, name, files in rows:

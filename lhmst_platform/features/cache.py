@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.collection.isolated_decoding import from_any
+from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.execution.checkpoints import save_as_you_go
 from lhmst_platform.execution.run import Run
 from lhmst_platform.features.extraction import Extracted, Extractor
@@ -29,12 +30,12 @@ _TASK_IMAGES = 4
 _HELPER_IMAGES = 400  # from here on, freedom from the GIL repays loading the kernels in each helper
 
 
-def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict[int, str]:
+def extract(run: Run, files: dict[int, list[FileRef]], thumbnail_only: set[int]) -> dict[int, str]:
     """Cache the features, or the decoder's refusal, of each image. Gives the reasons of those that were unavailable."""
-    tasks = [dict(chunk) for chunk in chunked(list(paths.items()), _TASK_IMAGES)]
+    tasks = [dict(chunk) for chunk in chunked(list(files.items()), _TASK_IMAGES)]
     extractor = Extractor(run.settings.features, load_vocabulary(run))
-    all_in_helper = run.workers > 1 and len(paths) >= _HELPER_IMAGES
-    work = partial(_extract_task, extractor, str(photo_root(run.store)), all_in_helper)
+    all_in_helper = run.workers > 1 and len(files) >= _HELPER_IMAGES
+    work = partial(_extract_task, extractor, all_in_helper)
     unavailable: dict[int, str] = {}
 
     def keep_thumbnails(outcomes: dict[int, _Outcome]) -> dict[int, _Outcome]:
@@ -53,15 +54,17 @@ def extract(run: Run, paths: dict[int, bytes], thumbnail_only: set[int]) -> dict
         )
 
     results = map(keep_thumbnails, run.map(work, tasks))
-    save_as_you_go(run, "Extracting features", len(paths), results, save, most_unsaved=_PART_IMAGES)
+    save_as_you_go(run, "Extracting features", len(files), results, save, most_unsaved=_PART_IMAGES)
     return unavailable
 
 
-def _extract_task(extractor: Extractor, root: str, all_in_helper: bool, paths: dict[int, bytes]) -> dict[int, _Outcome]:
+def _extract_task(extractor: Extractor, all_in_helper: bool, files: dict[int, list[FileRef]]) -> dict[int, _Outcome]:
     outcomes: dict[int, _Outcome] = {}
-    for image_id, path in paths.items():
+    for image_id, copies in files.items():
         try:
-            outcomes[image_id] = extractor.extract(root, path, image_id, all_in_helper)
+            outcomes[image_id] = from_any(
+                copies, partial(extractor.extract, image_id=image_id, all_in_helper=all_in_helper)
+            )
         except (UndecodableError, UnavailableError) as error:
             outcomes[image_id] = error
     return outcomes

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.collection.files import image_files
+from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.execution.checkpoints import save_as_you_go
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.stage import stage
-from lhmst_platform.features.stage import image_paths
 from lhmst_platform.numerics.arrays import chunked
 from lhmst_platform.plurals import count
 from lhmst_platform.storage.arrays import column, table_of
@@ -114,9 +114,9 @@ def _rows(vectors: dict[int, bytes]) -> pa.Table:
 def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, bytes]:
     if not image_ids:
         return {}
-    paths = image_paths(run.store)
-    chunks = ({image_id: paths[image_id] for image_id in chunk} for chunk in chunked(image_ids, _CHUNK))
-    work = partial(_embed_chunk, embedder, str(photo_root(run.store)), run.settings.features.max_megapixels)
+    files = image_files(run.store)
+    chunks = ({image_id: files[image_id] for image_id in chunk} for chunk in chunked(image_ids, _CHUNK))
+    work = partial(_embed_chunk, embedder, run.settings.features.max_megapixels)
     vectors: dict[int, bytes] = {}
 
     def save(pieces: list[dict[int, bytes]]) -> None:
@@ -131,18 +131,19 @@ def _embed(run: Run, embedder: "Embedder", image_ids: list[int]) -> dict[int, by
     return vectors
 
 
-def _embed_chunk(embedder: "Embedder", root: str, max_megapixels: int, paths: dict[int, bytes]) -> dict[int, bytes]:
-    from lhmst_platform.features.isolated_decoding import decode
+def _embed_chunk(embedder: "Embedder", max_megapixels: int, files: dict[int, list[FileRef]]) -> dict[int, bytes]:
+    from lhmst_platform.collection.isolated_decoding import decode, from_any
     from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
 
     pictures = {}
-    for image_id, path in paths.items():
+    in_colour = partial(decode, max_side=embedder.picture_side, max_megapixels=max_megapixels, colour=True)
+    for image_id, copies in files.items():
         try:
-            decoded = decode(root, path, image_id, embedder.picture_side, max_megapixels, colour=True)
+            decoded = from_any(copies, partial(in_colour, image_id=image_id))
         except (UnavailableError, UndecodableError):
             continue
         pictures[image_id] = decoded.pixels
-    vectors = dict.fromkeys(paths, b"")
+    vectors = dict.fromkeys(files, b"")
     if pictures:
         vectors.update(zip(pictures, map(bytes, embed_pictures(embedder, list(pictures.values()))), strict=True))
     return vectors

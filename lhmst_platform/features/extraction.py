@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from lhmst_platform.features.isolated_decoding import decode, read
+from lhmst_platform.collection.isolated_decoding import decode, read
 from lhmst_platform.settings.schema import FeatureSettings
 from lhmst_platform.vision.decoder_protocol import Decoded
 from lhmst_platform.vision.features import Features

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.collection.files import image_files
+from lhmst_platform.collection.isolated_decoding import decoder_fingerprint
+from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.stage import stage
-from lhmst_platform.features.isolated_decoding import decoder_fingerprint
+from lhmst_platform.features.reach import refuse_to_lose, unreachable
 from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
 from lhmst_platform.features.thumbnails import images_with_thumbnails
 from lhmst_platform.numerics.arrays import among
@@ -43,9 +46,9 @@ def update_features(run: Run) -> None:
     from lhmst_platform.features.cache import keep_only
 
     store = run.store
-    paths = image_paths(store)
-    live = np.fromiter(paths, np.int64)
-    unavailable = _fill(run, paths)
+    files = image_files(store)
+    live = np.fromiter(files, np.int64)
+    unavailable = _fill(run, files)
     failures = store.read(DECODER_FAILURES)
     failures = failures.filter(among(column(failures, "image_id"), live))
     waiting = table_of(UNDECODABLE.schema, image_id=list(unavailable), reason=list(unavailable.values()))
@@ -60,17 +63,11 @@ def update_features(run: Run) -> None:
 
 def extract_features(run: Run, image_ids: Iterable[int]) -> None:
     """Fill the cache for those of the images that are live, ahead of `update_features`."""
-    paths = image_paths(run.store)
-    _fill(run, {image_id: paths[image_id] for image_id in map(int, image_ids) if image_id in paths})
+    files = image_files(run.store)
+    _fill(run, {image_id: files[image_id] for image_id in map(int, image_ids) if image_id in files})
 
 
-def image_paths(store: Store) -> dict[int, bytes]:
-    """A file that holds each live image."""
-    files = store.read(FILES).select(["image_id", "raw_path"]).drop_null()
-    return dict(zip(files["image_id"].to_pylist(), files["raw_path"].to_pylist(), strict=True))
-
-
-def _fill(run: Run, paths: dict[int, bytes]) -> dict[int, str]:
+def _fill(run: Run, files: dict[int, list[FileRef]]) -> dict[int, str]:
     """Gives the reason for each image that stays without features because its file is unavailable."""
     from lhmst_platform.features.cache import extract
     from lhmst_platform.features.project_vocabulary import load_vocabulary
@@ -79,15 +76,18 @@ def _fill(run: Run, paths: dict[int, bytes]) -> dict[int, str]:
     load_vocabulary(run)  # a mistyped name must fail before the cache is emptied
     with store.transaction():
         if store.key(EXTRACTED.name) != key:
+            refuse_to_lose(store, unreachable(store))
             store.set_parts(EXTRACTED.name, [], key)
-            store.drop([FEATURE_PARTS, IMAGES.name])
+            store.drop([FEATURE_PARTS])
         if store.key(DECODER_FAILURES.name) != _decoder_key(run):
             store.set_parts(DECODER_FAILURES.name, [], _decoder_key(run))
     extracted = _extracted_within_limit(run)
     done = (extracted & images_with_thumbnails(run.directory)) | _ids(store, DECODER_FAILURES)
-    missing = {image_id: path for image_id, path in paths.items() if image_id not in done}
+    missing = {image_id: copies for image_id, copies in files.items() if image_id not in done}
     unavailable = extract(run, missing, thumbnail_only=extracted) if missing else {}
-    return {image_id: reason for image_id, reason in unavailable.items() if image_id not in extracted}
+    unavailable = {image_id: reason for image_id, reason in unavailable.items() if image_id not in extracted}
+    refuse_to_lose(store, unavailable)
+    return unavailable
 
 
 def _extracted_within_limit(run: Run) -> set[int]:

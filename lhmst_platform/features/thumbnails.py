@@ -6,15 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lhmst_platform.storage.atomic import write_atomically
-from lhmst_platform.storage.folders import GALLERY_FOLDER
+from lhmst_platform.storage.folders import THUMBNAILS, thumbnail_path
 from lhmst_platform.storage.ids import format_id, parse_id
-
-THUMBNAILS = Path(GALLERY_FOLDER, "thumbnails")
-
-
-def thumbnail_path(project_dir: Path, image_id: int) -> Path:
-    name = format_id(image_id)
-    return project_dir / THUMBNAILS / name[:2] / f"{name}.jpg"
 
 
 def save_thumbnail(project_dir: Path, image_id: int, jpeg: bytes) -> None:

@@ -11,13 +11,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.collection.files import image_files
+from lhmst_platform.collection.isolated_decoding import decode
+from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.errors import InputError
 from lhmst_platform.execution.run import Run
 from lhmst_platform.features.extraction import DECODED_SIDE
-from lhmst_platform.features.isolated_decoding import decode
 from lhmst_platform.features.project_vocabulary import OWN_FOLDER
-from lhmst_platform.features.stage import image_paths
 from lhmst_platform.iqmeans.grid import train_grid
 from lhmst_platform.settings.schema import GRID_SIDES, FeatureSettings
 from lhmst_platform.storage.atomic import write_atomically
@@ -34,14 +34,14 @@ _WHITENING = 0.25  # the power of the variances. Half-way whitening retrieves be
 
 def train_vocabulary(run: Run) -> str:
     """Learn from a sample of the collection. Gives the name that adopts the result as `features.vocabulary`."""
-    root = photo_root(run.store)
-    if root is None:
+    files = image_files(run.store)
+    if not files:
         raise InputError("This project has no photos to learn from. Run `lhmst sync PHOTOS` first.")
     # Ids are hashes, so the smallest are a random sample.
-    paths = [path for _, path in sorted(image_paths(run.store).items())[:_MOST_IMAGES]]
+    paths = [copies[0] for _, copies in sorted(files.items())[:_MOST_IMAGES]]
     samples = []
     with run.progress("Sampling features", len(paths)) as advance:
-        for sample in run.map(partial(_descriptors, run.settings.features, root), paths):
+        for sample in run.map(partial(_descriptors, run.settings.features), paths):
             samples.append(sample)
             advance(1)
     content = _learn(samples)
@@ -55,14 +55,14 @@ def make_vocabulary(photos_dir: Path, out_file: Path) -> None:
     """Learn from the photos directly inside a folder. This is how the built-in vocabulary is made."""
     if not photos_dir.is_dir():
         raise InputError(f"{photos_dir} is not a folder.")
-    paths = [os.fsencode(path.name) for path in sorted(photos_dir.iterdir())[:_MOST_IMAGES]]
-    write_atomically(out_file, _learn(map(partial(_descriptors, FeatureSettings(), str(photos_dir)), paths)))
+    paths = [FileRef(str(photos_dir), os.fsencode(path.name)) for path in sorted(photos_dir.iterdir())[:_MOST_IMAGES]]
+    write_atomically(out_file, _learn(map(partial(_descriptors, FeatureSettings()), paths)))
 
 
-def _descriptors(settings: FeatureSettings, root: str, path: bytes) -> np.ndarray:
+def _descriptors(settings: FeatureSettings, file: FileRef) -> np.ndarray:
     """Mirrored and transposed copies make a few photos go further."""
     try:
-        grey = decode(root, path, None, DECODED_SIDE, settings.max_megapixels).pixels
+        grey = decode(*file, None, DECODED_SIDE, settings.max_megapixels).pixels
     except (UnavailableError, UndecodableError):
         return np.empty((0, SIFT_DIMENSIONS), np.float32)
     copies = grey, cv2.flip(grey, 1), cv2.transpose(grey)

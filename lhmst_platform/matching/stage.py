@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from lhmst_platform.collection.files import image_files
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.stage import stage
 from lhmst_platform.features.embeddings import EMBEDDINGS
-from lhmst_platform.features.stage import features_key, image_paths
+from lhmst_platform.features.stage import features_key
 from lhmst_platform.features.tables import EXTRACTED
 from lhmst_platform.matching.tables import INDEX_SHARDS, REVISION
 from lhmst_platform.numerics.arrays import among, distinct
@@ -51,7 +52,7 @@ def prepare_matches(run: Run, image_ids: Iterable[int]) -> None:
     if run.store.key(EXTRACTED.name) != features_key(run.settings.features):
         return
     extracted = np.sort(column(run.store.read(EXTRACTED), "image_id"))
-    live = extracted[among(extracted, np.fromiter(image_paths(run.store), np.int64))]
+    live = extracted[among(extracted, np.fromiter(image_files(run.store), np.int64))]
     requests = first_requests({"retrieval": rank_by_features(run, live)}, run.settings.matching.candidates)
     verdicts = VerdictCache(run, live)
     is_own = among(live, np.fromiter(image_ids, np.int64))[requests.asker]

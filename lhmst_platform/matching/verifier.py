@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.features.parts import FeatureReader
-from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.graph.overlap import edge_distances
 from lhmst_platform.matching.tables import GEOMETRIES, VERDICTS
 from lhmst_platform.numerics.arrays import distinct
 from lhmst_platform.plugins.base import EdgeFilter, Match
 from lhmst_platform.settings.schema import WEAKEST_EVIDENCE, WEAKEST_INLIERS
 from lhmst_platform.storage.arrays import table_of
+from lhmst_platform.storage.folders import thumbnail_path
 from lhmst_platform.vision.spatial_verification import (
     NormalisedFeatures,
     TwoViewGeometry,

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from lhmst_platform.collection.known_roots import photo_roots_of
 from lhmst_platform.collection.roots import cause_of, is_remote
-from lhmst_platform.collection.stage import photo_root_of
 from lhmst_platform.errors import InputError, LhmstError, RefusedError
 from lhmst_platform.storage.folders import GALLERY_FOLDER, RESULTS_FOLDER, STORE_FOLDER
 
@@ -15,9 +15,10 @@ from lhmst_platform.storage.folders import GALLERY_FOLDER, RESULTS_FOLDER, STORE
 @contextmanager
 def creating(destination: Path, project_dir: Path, folder: bool = False) -> Iterator[Path]:
     """A path to write at, which becomes `destination` once it is whole. Only an empty folder is ever replaced."""
-    target, photo_root = destination.resolve(), photo_root_of(project_dir)
-    if photo_root and not is_remote(photo_root) and target.is_relative_to(Path(photo_root).resolve()):
-        raise RefusedError(f"{destination} is inside the photo folder {photo_root}, which is only ever read.")
+    target = destination.resolve()
+    for root in photo_roots_of(project_dir):
+        if not is_remote(root) and target.is_relative_to(Path(root).resolve()):
+            raise RefusedError(f"{destination} is inside the photo folder {root}, which is only ever read.")
     tidied = STORE_FOLDER, RESULTS_FOLDER, GALLERY_FOLDER
     if any(target.is_relative_to((project_dir / name).resolve()) for name in tidied):
         raise RefusedError(f"{destination} is inside a folder that each sync tidies. Choose another place.")

@@ -1,7 +1,8 @@
 """Generations of the results database, and the link that names the newest.
 
 An open connection blocks writers in other processes, so a run never writes to a published file. It makes a new one in
-results/ and turns the relative link results.duckdb to it. A generation's name holds the digest of its content, which
+results/ and turns the relative link results.duckdb to it, or where links cannot be made, puts a copy there.
+A generation's name holds the digest of its content, which
 tells later, in any copy of the project, whether somebody wrote to it.
 """
 
@@ -16,10 +17,12 @@ from pathlib import Path
 
 import duckdb
 
-from lhmst_platform.publishing.results import results_path
+from lhmst_platform.publishing.results import copied_note, results_path
+from lhmst_platform.storage.atomic import flush_to_disk, write_atomically
 from lhmst_platform.storage.folders import RESULTS_FOLDER
 
 _GENERATION = re.compile(r"[0-9a-f]{8}-(?P<digest>[0-9a-f]{16})\.duckdb")
+_UNKNOWN_DIGEST = "0" * 16
 
 
 @contextmanager
@@ -40,8 +43,18 @@ def swap_in(project_dir: Path, database: Path) -> str:
     link, folder = results_path(project_dir), project_dir / RESULTS_FOLDER
     _set_aside(link, folder)
     generation = database.rename(folder / _new_name(_digest(database)))
-    database.symlink_to(generation.relative_to(project_dir))
+    try:
+        database.symlink_to(generation.relative_to(project_dir))
+    except OSError:  # exFAT and many SMB shares have no links
+        shutil.copyfile(generation, database)
+        flush_to_disk(database)
+    flush_to_disk(folder)
     database.replace(link)
+    if link.is_symlink():
+        copied_note(project_dir).unlink(missing_ok=True)
+    else:
+        write_atomically(copied_note(project_dir), generation.name.encode())
+    flush_to_disk(project_dir)
     return generation.name
 
 
@@ -66,8 +79,12 @@ def _set_aside(link: Path, folder: Path) -> None:
     if link.is_file() and not link.is_symlink():
         # Many ways of copying a folder turn the link into a file. It is judged like the generation that it came from.
         digest = _digest(link)
-        current = folder / _new_name(digest if any(folder.glob(f"*-{digest}.duckdb")) else "0" * 16)
-        os.link(link, current)
+        current = folder / _new_name(digest if any(folder.glob(f"*-{digest}.duckdb")) else _UNKNOWN_DIGEST)
+        try:
+            os.link(link, current)  # which keeps even what an open client has yet to write
+        except OSError:
+            if current.name.endswith(f"{_UNKNOWN_DIGEST}.duckdb") or _log_of(link).exists():
+                shutil.copyfile(link, current)
     if _log_of(link).exists():
         # Older clients write their log beside the link, and would replay it into whatever the link names.
         _log_of(link).replace(_log_of(folder / current.name))

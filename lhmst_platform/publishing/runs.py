@@ -25,8 +25,9 @@ RUNS = Table(
             "environment": pa.map_(pa.string(), pa.string()),
         }
     ),
+    lasting=True,
 )
-RUN_METRICS = Table("run_metrics", METRICS.schema.append(pa.field("run_id", pa.int32())))
+RUN_METRICS = Table("run_metrics", METRICS.schema.append(pa.field("run_id", pa.int32())), lasting=True)
 
 
 def record_run(

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from lhmst_platform.clusters.applied import APPLIED_CORRECTIONS
 from lhmst_platform.clusters.lasting_ids import CLUSTER_EVENTS, CLUSTER_MEMBERS, CLUSTERS, object_clusterer
 from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES
-from lhmst_platform.collection.stage import photo_root
+from lhmst_platform.collection.former_ids import FORMER_IDS
+from lhmst_platform.collection.known_roots import known_roots
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.evaluation.label_sources import FILE_LABELS
 from lhmst_platform.evaluation.stage import METRICS
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 
 _ENTRY = "published"
 _RESULTS = [
-    *(FILES, BATCHES, BATCH_CHANGES, IMAGES, UNDECODABLE, EDGES, REFUSED_PAIRS, FOREST, DENDROGRAM),
+    *(FILES, BATCHES, BATCH_CHANGES, FORMER_IDS, IMAGES, UNDECODABLE, EDGES, REFUSED_PAIRS, FOREST, DENDROGRAM),
     *(CLUSTERS, CLUSTER_MEMBERS, CLUSTER_EVENTS, APPLIED_CORRECTIONS),
     *(DUPLICATES, FILE_LABELS),
 ]
@@ -82,7 +83,7 @@ def results_key(run: Run) -> str:
     """The run log is left out: a run is logged because it publishes, and not the other way round."""
     return fingerprint(
         run.store.version(*(table.name for table in [*_RESULTS, METRICS, STRATEGY_METRICS])),
-        [photo_root(run.store), object_clusterer(run.settings), _layout()],
+        [known_roots(run.store), object_clusterer(run.settings), _layout()],
     )
 
 

@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from lhmst_platform.collection.roots import shown_path
-from lhmst_platform.collection.stage import photo_root_of
 from lhmst_platform.errors import InputError
+from lhmst_platform.publishing.results import roots_now
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 # Ways to read a reference, the most exact first. Systems differ in the Unicode form that they give a file's name.
 _READINGS = (
     "$1 IN (path, image_id)",
+    "image_id IN (SELECT image_id FROM former_ids WHERE former_id = $1)",
     "nfc_normalize(path) = nfc_normalize($1)",
-    "suffix(nfc_normalize(path), '/' || nfc_normalize($1))",
+    "suffix('/' || nfc_normalize(root || '/' || path), '/' || nfc_normalize($1))",
 )
 
 
@@ -45,16 +46,27 @@ class Target(NamedTuple):
 
 def find_photo(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> Photo:
     """By its path under the root, its path on disk, its image id, or an end of its path that no other image has."""
-    paths = _paths_meant(project_dir, reference)
-    for reading in _READINGS:
+    paths = [
+        _as_text(path) for path in dict.fromkeys([reference, PurePosixPath(reference.replace("\\", "/")).as_posix()])
+    ]
+    # A file that exists under a root comes first, since that is what the shell completed.
+    if on_disk := _on_disk(db, project_dir, reference):
+        if row := db.execute("SELECT image_id, path FROM files WHERE root = ? AND path = ?", on_disk).fetchone():
+            return Photo(*row)
+        paths.insert(0, on_disk[1])
+    # Another root's file of the same name is not the one that was meant.
+    for reading in () if on_disk else _READINGS:
         for path in paths:
-            rows = db.execute(f"SELECT image_id, min(path) FROM files WHERE {reading} GROUP BY 1 ORDER BY 2", [path])
-            photos = [Photo(*row) for row in rows.fetchall()]
-            if len(photos) == 1:
-                return photos[0]
-            if photos:
-                examples = ", ".join(photo.path for photo in photos[:3])
-                raise InputError(f"{path} fits {len(photos)} photos, such as {examples}. Give more of its path.")
+            query = (
+                f"SELECT image_id, min(path), arg_min(root, path) FROM files WHERE {reading} GROUP BY 1 ORDER BY 2, 3"
+            )
+            rows = db.execute(query, [path]).fetchall()
+            if len(rows) == 1:
+                return Photo(*rows[0][:2])
+            if rows:
+                one_root = len({root for *_, root in rows}) == 1
+                examples = ", ".join(found if one_root else f"{root}/{found}" for _, found, root in rows[:3])
+                raise InputError(f"{path} fits {len(rows)} photos, such as {examples}. Give more of its path.")
     if skipped := db.execute("SELECT path, reason FROM skipped_files WHERE list_contains(?, path)", [paths]).fetchone():
         raise InputError(f"{skipped[0]} was skipped: {skipped[1]}")
     closest = db.execute(
@@ -121,15 +133,20 @@ def members_of(db: "DuckDBPyConnection", object_id: int) -> list[str]:
     return [image_id for (image_id,) in rows]
 
 
-def _paths_meant(project_dir: Path, reference: str) -> list[str]:
-    """A file that exists under the root comes first, since that is what the shell completed."""
-    typed = [reference, PurePosixPath(reference.replace("\\", "/")).as_posix()]
-    root = Path(photo_root_of(project_dir)).resolve()
+def _on_disk(db: "DuckDBPyConnection", project_dir: Path, reference: str) -> list[str] | None:
+    """The root and the path of the file, skipped or not, that the reference opens."""
     file = Path(os.path.expanduser(reference))  # noqa: PTH111 (Path's own raises for a name such as ~IMG.jpg)
-    on_disk = file.parent.resolve() / file.name
-    if os.path.lexists(on_disk) and on_disk.is_relative_to(root):
-        typed.insert(0, on_disk.relative_to(root).as_posix())
-    return [_as_text(path) for path in dict.fromkeys(typed)]
+    if not os.path.lexists(file):
+        return None
+    # The first spelling is for a file behind a link in the root, and the second for a root behind a link.
+    for spelling in (file.absolute(), file.parent.resolve() / file.name):
+        for root, location in roots_now(db, project_dir).items():
+            if spelling.is_relative_to(location):
+                found = [root, _as_text(spelling.relative_to(location).as_posix())]
+                query = "FROM (SELECT root, path FROM files UNION ALL SELECT root, path FROM skipped_files)"
+                if db.execute(f"{query} WHERE root = ? AND path = ?", found).fetchone():
+                    return found
+    return None
 
 
 def _as_text(argument: str) -> str:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from lhmst_platform.collection.isolated_decoding import decode
 from lhmst_platform.errors import InputError
-from lhmst_platform.features.isolated_decoding import decode
 from lhmst_platform.vision.decoder_protocol import THUMBNAIL_SIDE, Decoded
 
 Box = tuple[int, int, int, int]

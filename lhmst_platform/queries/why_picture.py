@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from PIL import Image, ImageDraw, ImageFont
 
 from lhmst_platform.errors import InputError
-from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.publishing.destination import creating
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.queries.lookup import Photo
 from lhmst_platform.queries.placement import Placement
 from lhmst_platform.queries.why import Explanation
+from lhmst_platform.storage.folders import thumbnail_path
 from lhmst_platform.storage.ids import parse_id
 from lhmst_platform.vision.decoder_protocol import THUMBNAIL_SIDE
 

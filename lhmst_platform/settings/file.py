@@ -4,7 +4,7 @@ import difflib
 import json
 import textwrap
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from lhmst_platform.errors import InputError
 from lhmst_platform.settings.schema import Settings
 from lhmst_platform.settings.section import Section
+from lhmst_platform.storage.atomic import write_atomically
 
 SETTINGS_FILE = "lhmst.toml"
 
@@ -68,6 +69,23 @@ def load_settings(directory: Path) -> Settings:
         ) from None
     except ValidationError as error:
         raise InputError("\n".join(f"{path}: {_explain(problem)}" for problem in error.errors())) from None
+
+
+def add_exclusions(directory: Path, patterns: Sequence[str]) -> None:
+    """Add to `collection.exclude`, and keep the file's comments."""
+    if not patterns:
+        return
+    import tomlkit
+
+    known = load_settings(directory).collection.exclude
+    if new := [pattern for pattern in dict.fromkeys(patterns) if pattern not in known]:
+        path = directory / SETTINGS_FILE
+        document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+        document.setdefault("collection", {}).setdefault("exclude", []).extend(new)
+        try:
+            write_atomically(path, document.as_string().encode())
+        except UnicodeEncodeError:
+            raise InputError("An exclude pattern holds bytes that are not UTF-8. Write ? in place of each.") from None
 
 
 def _comment(text: str | None) -> str:

@@ -1,5 +1,6 @@
 """Writing a file so that readers see all of it or none."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -29,3 +30,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+def flush_to_disk(path: Path) -> None:
+    """Make a file, or the renames in a folder, outlast a power cut. Do it before deleting what they replace."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # which network file systems answer for a folder
+            raise
+    finally:
+        os.close(descriptor)

@@ -8,20 +8,23 @@ ID = pa.int64()
 BOX = pa.list_(pa.field("element", pa.float64()), 4)  # left, top, right, bottom, in upright full-size pixels
 HOMOGRAPHY = pa.list_(pa.field("element", pa.float64()), 9)  # row by row
 
-# Every file under the root that is not ignored, by path. A file has either an image id or the reason that it has none.
+# Every file that is not ignored, by (root_id, raw_path). A file has either an image id or the reason that it has none.
 FILES = Table(
     "files",
     pa.schema(
         {
+            "root_id": pa.int32(),
             "path": pa.string(),  # for people: valid UTF-8, relative to the root, with "/"
             "raw_path": pa.binary(),  # for opening the file
             "size": pa.int64(),
-            "stamp": pa.string(),  # changes when the file does
+            "stamp": pa.string(),  # changes when the file does; empty if the file is yet to be identified anew
             "image_id": ID,
+            "file_id": ID,  # of all its bytes, metadata included; null with the image id
             "batch": pa.int32(),  # the batch that brought this image
             "reason": pa.string(),
         }
     ),
+    lasting=True,
 )
 
 # The live images that could be decoded, by id.

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from lhmst_platform.collection.roots import cause_of, local_copy
-from lhmst_platform.collection.stage import photo_root_of
 from lhmst_platform.errors import InputError
 from lhmst_platform.project import Project
+from lhmst_platform.publishing.results import files_of
 from lhmst_platform.vision.formats import HEAD_BYTES, image_format
 
 SCREEN_SIDE = 2048
@@ -33,8 +33,7 @@ class Picture(NamedTuple):
 def using_file(project: Project, image_id: str, use: Callable[[Path], _Result]) -> _Result:
     """What `use` makes of the first of the image's files that can be read."""
     with project.connect() as db:
-        paths = db.execute("SELECT coalesce(raw_path, encode(path)) FROM files WHERE image_id = ?", [image_id])
-        files = [(photo_root_of(project.directory), raw_path) for (raw_path,) in paths.fetchall()]
+        files = files_of(db, project.directory, image_id)
     problem = "No photo of this project has that id."
     for root, raw_path in files:
         try:
@@ -59,7 +58,7 @@ def upright(project: Project, path: Path, side: int = SCREEN_SIDE) -> Picture:
     """A JPEG that is turned as the results' coordinates are, which a browser's own reading need not be."""
     from PIL import Image
 
-    from lhmst_platform.features.isolated_decoding import decode
+    from lhmst_platform.collection.isolated_decoding import decode
 
     limit = project.settings().features.max_megapixels
     image = decode(str(path.parent), os.fsencode(path.name), None, side, limit, colour=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from lhmst_platform.features.thumbnails import THUMBNAILS
 from lhmst_platform.project import Project
+from lhmst_platform.publishing.results import newest_generation
 
 _MATCHES = 24
 
@@ -29,7 +30,10 @@ class Searcher:
 
     def prepare(self) -> None:
         """What goes wrong here would go wrong in a search too, and is reported then."""
-        if self._project.results.exists() and (results := self._project.results.resolve()) != self._prepared_for:
+        if (
+            self._project.results.exists()
+            and (results := newest_generation(self._project.directory)) != self._prepared_for
+        ):
             self._prepared_for = results
             self._worker.submit(self._warm_up)
 

@@ -15,10 +15,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from lhmst_platform import Project
-from lhmst_platform.collection.stage import pending_changes, photo_root, record_batch
+from lhmst_platform.collection.isolated_decoding import decode
+from lhmst_platform.collection.known_roots import photo_roots
+from lhmst_platform.collection.stage import pending_changes, record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import InputError, RefusedError
-from lhmst_platform.features.isolated_decoding import decode
 from lhmst_platform.storage.ids import id_from_digest
 from lhmst_platform.storage.tables import FILES
 from lhmst_platform.vision.decoder_protocol import UnavailableError
@@ -120,7 +121,7 @@ def test_changes_in_a_bucket_become_batches(make_run, uploader, root):
         uploader.pipe_file(f"{root}/{name}", content)
     uploader.call_s3("put_object", Bucket="photos", Key=root.removeprefix("s3://photos/") + "/marked/")
     run = make_run()
-    assert record_batch(run, root + "/").added == 4 and photo_root(run.store) == root
+    assert record_batch(run, root + "/").added == 4 and photo_roots(run.store) == [root]
     assert image_ids(run) == {name: id_from_digest(hashlib.sha256(data).digest()) for name, data in files.items()}
 
     uploader.pipe_file(f"{root}/deep/er/東京.jpg", files["deep/er/東京.jpg"].upper())

@@ -9,9 +9,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from lhmst_platform import Project
 from lhmst_platform.collection import identification
 from lhmst_platform.collection.batches import BATCH_CHANGES, live_images_of, read_batches
-from lhmst_platform.collection.stage import check_root, pending_changes, photo_root, record_batch
+from lhmst_platform.collection.known_roots import photo_roots
+from lhmst_platform.collection.stage import pending_changes, record_batch
 from lhmst_platform.errors import InputError, RefusedError
 from lhmst_platform.settings.schema import Settings
 from lhmst_platform.storage.store import Store
@@ -75,7 +77,7 @@ def fail_for(monkeypatch, owner, function, name):
 
 def test_an_empty_root_makes_no_batch(scan, root):
     assert scan() is None
-    assert scan.column("path") == {} and photo_root(scan.run.store) == str(root)
+    assert scan.column("path") == {} and photo_roots(scan.run.store) == [str(root)]
 
 
 def test_each_kind_of_change_is_logged(scan, root):
@@ -87,7 +89,7 @@ def test_each_kind_of_change_is_logged(scan, root):
     assert counts(scan()) == {"added": 2, "changed": 1, "moved": 1, "removed": 1}
 
     store = scan.run.store
-    assert [tuple(row.values()) for row in store.read(BATCH_CHANGES).to_pylist()[4:]] == [
+    assert [tuple(row.values())[:6] for row in store.read(BATCH_CHANGES).to_pylist()[4:]] == [
         (2, "changed", "b.jpg", id_of(5), None, id_of(2)),
         (2, "added", "e.jpg", id_of(6), None, None),
         (2, "moved", "moved/c.jpg", id_of(3), "c/c.jpg", None),
@@ -147,7 +149,7 @@ def test_on_a_coarse_clock_a_file_is_read_only_after_its_tick(scan, root, monkey
 
 def test_an_interrupted_scan_resumes(scan, root, monkeypatch):
     put(root, {f"{number:02}.jpg": number for number in range(20)})
-    monkeypatch.setattr(identification, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("lhmst_platform.execution.checkpoints.SAVE_SECONDS", 0)
     read = identification._read
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(identification, "_read", lambda root, path: 1 / 0 if path == b"15.jpg" else read(root, path))
@@ -240,9 +242,9 @@ def test_a_mistyped_root_is_never_a_removal(scan, root):
         with pytest.raises(InputError, match="no folder"):
             scan(wrong, allow_mass_removal=True)
         with pytest.raises(InputError, match="no folder"):
-            check_root(str(wrong))
+            Project(root.parent / "new").prepare(wrong)
     with pytest.raises(InputError, match="empty"):
-        check_root("")
+        Project(root.parent / "new").prepare("")
 
 
 def test_a_root_that_cannot_be_listed_is_refused_even_with_the_flag(scan, monkeypatch):
@@ -259,7 +261,9 @@ def test_a_folder_that_cannot_be_listed_keeps_its_files(scan, root, monkeypatch)
     with monkeypatch.context() as patch:
         fail_for(patch, os, "scandir", "locked")
         assert counts(scan()) == {"added": 1, "removed": 1}
-        assert scan() is None and scan.run.notices[0] == "The folder locked cannot be listed: Permission denied."
+        assert (
+            scan() is None and scan.run.notices[0] == f"The folder {root}/locked cannot be listed: Permission denied."
+        )
         assert pending_changes(scan.run.directory, Settings(), str(root)).changes == 0
     assert scan.column("image_id")["locked/deep/a.jpg"] == id_of(1)
     assert counts(scan()) == {"added": 1} and not scan.run.notices
@@ -296,7 +300,7 @@ def test_a_moved_root_makes_no_batch_and_is_remembered(scan, root, monkeypatch):
     moved = root.rename(root.with_name(os.fsdecode(b"moved \xff")))
     monkeypatch.chdir(root.parent)
     assert scan(f"./{moved.name}/") is None
-    assert photo_root(Store(scan.run.store.directory)) == str(moved)
+    assert photo_roots(Store(scan.run.store.directory)) == [str(moved)]
 
 
 def test_a_moved_project_finds_its_photos(scan, tmp_path):
@@ -304,8 +308,8 @@ def test_a_moved_project_finds_its_photos(scan, tmp_path):
     scan(tmp_path / "home/photos", directory=tmp_path / "home/project")
     shutil.copytree(tmp_path / "home", tmp_path / "together")
     shutil.copytree(tmp_path / "home/project", tmp_path / "apart/project")
-    assert photo_root(Store(tmp_path / "together/project/store")) == str(tmp_path / "together/photos")
-    assert photo_root(Store(tmp_path / "apart/project/store")) == str(tmp_path / "home/photos")
+    assert photo_roots(Store(tmp_path / "together/project/store")) == [str(tmp_path / "together/photos")]
+    assert photo_roots(Store(tmp_path / "apart/project/store")) == [str(tmp_path / "home/photos")]
     assert scan(tmp_path / "together/photos", directory=tmp_path / "together/project") is None
 
 

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import IFDRational
 
+from lhmst_platform.collection import isolated_decoding
+from lhmst_platform.collection.isolated_decoding import decode
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.execution.helpers import close_helpers
-from lhmst_platform.features import isolated_decoding
-from lhmst_platform.features.isolated_decoding import decode
 from lhmst_platform.storage.ids import id_from_digest
 from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
 

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from lhmst_platform import Project
+from lhmst_platform.collection.files import image_files
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.errors import InputError
 from lhmst_platform.features.parts import FeatureReader, write_part
 from lhmst_platform.features.project_vocabulary import vocabulary_of
-from lhmst_platform.features.stage import extract_features, image_paths
+from lhmst_platform.features.stage import extract_features
 from lhmst_platform.features.thumbnails import THUMBNAILS
 from lhmst_platform.features.training import make_vocabulary, train_vocabulary
 from lhmst_platform.settings.schema import FeatureSettings
@@ -62,7 +63,7 @@ def test_photos_that_came_and_went_around_a_killed_run_leave_no_features(project
     extra = write_collection(tmp_path / "photos" / "extra", scenes=1, views=1, size=(400, 300), first_scene=2)
     with project.open_run() as run:
         record_batch(run, str(tmp_path / "photos"))
-        extract_features(run, image_paths(run.store))
+        extract_features(run, image_files(run.store))
     assert len(FeatureReader.open(project.store()).image_ids) == 6 + len(extra)
     shutil.rmtree(tmp_path / "photos" / "extra")
     project.sync()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
-from lhmst_platform.features import isolated_decoding
+from lhmst_platform.collection import isolated_decoding
 from lhmst_platform.vision import jpeg as loading
 from lhmst_platform.vision import jpeg_blocks
 from lhmst_platform.vision.decoder_protocol import UndecodableError

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lhmst_platform.features.isolated_decoding import decode
+from lhmst_platform.collection.isolated_decoding import decode
 from lhmst_platform.vision.formats import HEAD_BYTES, reason_to_skip
 
 

@@ -15,10 +15,10 @@ from PIL import Image
 from lhmst_platform import Project
 from lhmst_platform.clusters.lasting_ids import update_identities
 from lhmst_platform.collection.stage import record_batch
-from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.publishing.runs import record_run
 from lhmst_platform.publishing.stage import is_published, publish
+from lhmst_platform.storage.folders import thumbnail_path
 from lhmst_platform.storage.ids import format_id
 from lhmst_platform.storage.tables import EDGES, FILES, IMAGES, REFUSED_PAIRS, clustering_table
 from lhmst_platform.trees.stage import update_forest

@@ -11,11 +11,11 @@ import duckdb
 import pytest
 
 from lhmst_platform.errors import InputError, LhmstError
-from lhmst_platform.features.thumbnails import thumbnail_path
 from lhmst_platform.manual.schema_page import schema_page
 from lhmst_platform.publishing.gallery.files import read_latest
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.publishing.stage import is_published, publish
+from lhmst_platform.storage.folders import thumbnail_path
 
 SMALL, GROWN = [["a.jpg", "b.jpg"]], [["a.jpg", "b.jpg", "c.jpg"]]
 
@@ -48,7 +48,7 @@ def test_the_tables_hold_what_the_store_does(project):
     project.add("copy.jpg", like="a.jpg")
     (project.root / "empty.jpg").touch()
     project.sync([["a.jpg", odd]], refused=[("a.jpg", "alone.jpg", "overlay")])
-    assert project.sql("FROM photo_objects ORDER BY path") == [
+    assert project.sql("SELECT * EXCLUDE (root) FROM photo_objects ORDER BY path") == [
         ("a.jpg", 1, True),
         ("alone.jpg", None, False),
         ("caf\\xe9.jpg", None, False),
@@ -71,7 +71,7 @@ def test_an_empty_project_has_valid_tables(project):
     with pytest.raises(InputError, match="no results yet"):
         connect(project.directory)
     project.sync()
-    assert project.sql("FROM photo_objects") == project.sql("FROM edge_regions") == []
+    assert project.sql("SELECT * EXCLUDE (root) FROM photo_objects") == project.sql("FROM edge_regions") == []
 
 
 def test_the_schema_page_is_current():

@@ -5,7 +5,7 @@ from lhmst_platform.errors import RefusedError
 from lhmst_platform.storage.atomic import write_atomically
 from lhmst_platform.storage.store import Store, Table
 
-NUMBERS = Table("numbers", pa.schema({"n": pa.int64()}))
+NUMBERS = Table("numbers", pa.schema({"n": pa.int64()}), lasting=True)
 
 
 def numbers(store):

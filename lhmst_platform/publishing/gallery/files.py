@@ -12,9 +12,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lhmst_platform.collection.stage import photo_root_of
 from lhmst_platform.publishing.gallery.page import QUERIES, layout, page_html
-from lhmst_platform.publishing.results import gallery_path
+from lhmst_platform.publishing.results import gallery_path, roots_now
 from lhmst_platform.storage.atomic import write_atomically
 
 if TYPE_CHECKING:
@@ -45,8 +44,11 @@ def write_data(project_dir: Path, db: "DuckDBPyConnection") -> Page:
     db.execute("SELECT subject, content FROM gallery_data")
     files = {subject: write(text) for subject, text in iter(db.fetchone, None)}
     overview = json.loads(db.execute("FROM gallery_overview").fetchall()[0][0])
-    root = Path(photo_root_of(project_dir))
-    overview |= {"files": files, "roots": {"": root.as_uri() if root.is_absolute() else None}}
+    urls = {
+        root: Path(now).as_uri() if Path(now).is_absolute() else None
+        for root, now in roots_now(db, project_dir).items()
+    }
+    overview |= {"files": files, "roots": urls}
     overview["project"] = str(project_dir)
     name = write(json.dumps(overview, separators=(",", ":"), sort_keys=True))
     return Page(name, {name, *files.values()})

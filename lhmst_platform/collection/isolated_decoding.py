@@ -3,14 +3,14 @@
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 import PIL
 
-from lhmst_platform.collection.roots import UNREADABLE, cause_of, image_id_of, local_copy
+from lhmst_platform.collection.roots import UNREADABLE, FileRef, cause_of, image_id_of, local_copy
 from lhmst_platform.execution.helpers import HelperDiedError, in_helper
 from lhmst_platform.vision.decoder_protocol import (
     NEEDS_RAW,
@@ -20,6 +20,8 @@ from lhmst_platform.vision.decoder_protocol import (
     UndecodableError,
     installed_extras,
 )
+
+_Result = TypeVar("_Result")
 
 PATIENCE_SECONDS = 20.0
 _REVISION = 2  # raise it when a change of the code reads files that were refused
@@ -77,6 +79,17 @@ def read(
                         raise UnavailableError("it changed while it was being read")
     except OSError as error:
         raise UnavailableError(f"{UNREADABLE}: {cause_of(error)}") from error
+
+
+def from_any(files: Sequence[FileRef], reading: Callable[[str, bytes], _Result]) -> _Result:
+    """From the first of an image's files that gives a result. The image is blamed only if every one was read."""
+    errors: list[UnavailableError | UndecodableError] = []
+    for file in files:
+        try:
+            return reading(*file)
+        except (UnavailableError, UndecodableError) as error:
+            errors.append(error)
+    raise min(errors, key=lambda error: (isinstance(error, UndecodableError), str(error)))
 
 
 def decoder_fingerprint() -> str:
