@@ -153,7 +153,7 @@ CREATE TABLE cluster_events (
     lost INTEGER NOT NULL,             -- Images that left it.
     other_cluster_id INTEGER,          -- The cluster that it split from or merged into.
     iconic_image_id VARCHAR NOT NULL,  -- Its iconic image at the time.
-    name VARCHAR,                      -- Its name at the time.
+    cluster_name VARCHAR,              -- Its name at the time.
     cause VARCHAR NOT NULL             -- `batch`, `correction` or `settings`.
 );
 

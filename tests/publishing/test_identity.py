@@ -104,7 +104,7 @@ def test_a_correction_that_is_published_with_a_batch_has_events_of_its_own(proje
     project.correct("detach", "c.jpg")
     project.remove("x.jpg", "y.jpg")
     project.sync([["d.jpg", "e.jpg", "a.jpg", "b.jpg", "c.jpg"]])
-    assert project.sql("SELECT cause, batch, event, size, name FROM cluster_events OFFSET 2") == [
+    assert project.sql("SELECT cause, batch, event, size, cluster_name FROM cluster_events OFFSET 2") == [
         ("batch", 2, "grew", 5, None),
         ("batch", 2, "vanished", 0, "Gone"),
         ("correction", None, "shrank", 4, None),

@@ -55,7 +55,7 @@ FROM related_objects GROUP BY image_id;
 
 CREATE TEMPORARY TABLE events AS
 SELECT batch, happened_at, {
-    id: cluster_id, name: name, event: event, image: image, gained: gained, lost: lost, other: other_cluster_id
+    id: cluster_id, name: cluster_name, event: event, image: image, gained: gained, lost: lost, other: other_cluster_id
 } AS shown_event, object
 FROM cluster_events JOIN project ON clusterer = object_clusterer LEFT JOIN (SELECT image, object FROM shown) ON image = iconic_image_id;
 
