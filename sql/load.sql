@@ -17,8 +17,9 @@ FROM stored_files AS file JOIN roots USING (root_id) LEFT JOIN stored_undecodabl
 WHERE cause IS NOT NULL ORDER BY root_id, path;
 
 INSERT INTO images
-SELECT id(image_id), width, height, taken_at, latitude, longitude, batch, feature_count
-FROM stored_images LEFT JOIN (SELECT image_id, min(batch) AS batch FROM stored_files GROUP BY ALL) USING (image_id)
+SELECT id(image_id), width, height, taken_at, latitude, longitude, batch, feature_count, frames
+FROM stored_images LEFT JOIN stored_frames USING (image_id)
+LEFT JOIN (SELECT image_id, min(batch) AS batch FROM stored_files GROUP BY ALL) USING (image_id)
 ORDER BY image_id;
 
 INSERT INTO edges

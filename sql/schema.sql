@@ -35,11 +35,12 @@ CREATE TABLE images (
     image_id VARCHAR NOT NULL,      -- Made from the content, so it outlives a move, a new name or a new tag.
     width INTEGER NOT NULL,         -- In pixels, upright and at full size.
     height INTEGER NOT NULL,        -- In pixels, upright and at full size.
-    taken_at TIMESTAMP,             -- The camera's clock, from EXIF.
-    latitude DOUBLE,                -- Degrees north, from EXIF.
-    longitude DOUBLE,               -- Degrees east, from EXIF.
+    taken_at TIMESTAMP,             -- The camera's clock, from the file or from a side file.
+    latitude DOUBLE,                -- Degrees north, from the same.
+    longitude DOUBLE,               -- Degrees east.
     batch INTEGER,                  -- The batch that brought it.
-    feature_count INTEGER NOT NULL  -- How many local features it has.
+    feature_count INTEGER NOT NULL, -- How many local features it has.
+    frames INTEGER                  -- How many frames or pages its file has. The first one is the image.
 );
 
 -- Each geometrically verified pair of images.

@@ -112,7 +112,9 @@ def update_identities(run: Run) -> None:
                 states[name], events = _succeed(name, former, store.read(clustering_table(name)), [])
             states[name] = _named(states[name], names)
             shown = _names_of(former) | _names_of(states[name]) if events else {}
-            log += [{"clusterer": name, "cluster_name": shown[event["cluster_id"]], **event, **stamp} for event in events]
+            log += [
+                {"clusterer": name, "cluster_name": shown[event["cluster_id"]], **event, **stamp} for event in events
+            ]
 
     info = {"next_ids": {name: state.next_id for name, state in states.items()}, "batch": batch, "versions": versions}
     selected = [state for name, state in sorted(states.items()) if name in versions]

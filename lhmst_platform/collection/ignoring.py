@@ -12,7 +12,24 @@ from lhmst_platform.collection.roots import is_remote
 # What operating systems, NAS boxes and archivers leave among photos.
 _LITTER = [".*", "@eaDir", "@Recycle", "@Recently-Snapshot", "#recycle", "#snapshot", "$RECYCLE.BIN", "__MACOSX"]
 _LITTER += ["System Volume Information", "lost+found", "Thumbs.db", "desktop.ini"]
+# Where photo managers keep their previews and books. Each would make every photo an object with its own copies.
+_LITTER += ["*.lrdata", "*.lrcat-data", "iPod Photo Cache", "@__thumb", "NKSC_PARAM", "Picasa.ini", "ehthumbs*.db"]
 _LITTER_NAME = re.compile(os.fsencode("|".join(map(fnmatch.translate, _LITTER))), re.IGNORECASE)
+
+# The same, where the folder's name alone would not tell.
+_MANAGERS_FOLDERS = {
+    r"[^/]*\.photoslibrary": r"(scopes/[^/]+/)?(resources|private|internal|external|database|thumbnails|previews)",
+    r"[^/]*\.(photo|migratedphoto|ap)library|iphoto library": r"thumbnails|previews|database|data(\.noindex)?",
+    r"captureone|[^/]*\.cocatalog": r"cache|settings\d*",
+    r"[^/]*\.lrlibrary": r"[0-9a-f]{32}/(previews|proxies)",  # Lightroom
+    r"thumbs|encoded-video": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",  # immich
+    r"appdata_\w+": r"preview",  # Nextcloud
+    r"storage": r"cache/thumbnails",  # PhotoPrism
+    r"m4root": r"thmbnl",  # Sony's cameras
+}
+_MANAGERS_FOLDER = re.compile(
+    "|".join(f"/({outer})/({inner})$" for outer, inner in _MANAGERS_FOLDERS.items()).encode(), re.IGNORECASE
+)
 
 # A whole name in brackets, such as [Private], is no class of letters unless it consists of ranges, as [a-f] does.
 _NAME_IN_BRACKETS = re.compile(r"(?<![^/])\[(?!!?(?:.-.)+\])[^]/]*\](?![^/])")
@@ -21,6 +38,11 @@ _NAME_IN_BRACKETS = re.compile(r"(?<![^/])\[(?!!?(?:.-.)+\])[^]/]*\](?![^/])")
 def is_litter(path: bytes) -> bool:
     """`path` is relative to the root."""
     return _LITTER_NAME.match(path.rpartition(b"/")[2]) is not None
+
+
+def is_managers_folder(root: str, path: bytes) -> bool:
+    """The root may be the manager's library itself."""
+    return _MANAGERS_FOLDER.search(b"/%b/%b" % (os.fsencode(root.rpartition("/")[2]), path)) is not None
 
 
 class Exclusions:

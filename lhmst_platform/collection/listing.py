@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lhmst_platform.collection.ignoring import Exclusions, folders_above, is_litter
+from lhmst_platform.collection.ignoring import Exclusions, folders_above, is_litter, is_managers_folder
 from lhmst_platform.collection.roots import UNREADABLE, cause_of, file_system, is_remote, remote_errors
 from lhmst_platform.errors import InputError
 from lhmst_platform.settings.file import SETTINGS_FILE
@@ -102,6 +102,8 @@ def _list_local(root: str, not_entered: Sequence[str], listing: Listing) -> None
                 continue
             if entry := _local_entry(child):
                 listing.files[path] = entry
+            elif is_managers_folder(root, path):
+                continue
             elif child.is_symlink():
                 folders.append((path + b"/", os.path.realpath(child.path)))
             else:
@@ -150,7 +152,10 @@ def _list_remote(root: str, listing: Listing) -> None:
                     continue
                 for page in pages:
                     inner = (folder["Prefix"] for folder in page.get("CommonPrefixes", []))
-                    prefixes += [key for key in inner if not listing.ignores(key.removeprefix(top)[:-1].encode())]
+                    for key in inner:
+                        path = key.removeprefix(top)[:-1].encode()
+                        if not (listing.ignores(path) or is_managers_folder(root, path)):
+                            prefixes.append(key)
                     for found in page.get("Contents", []):
                         path = found["Key"].removeprefix(top).encode()
                         # S3 consoles mark a folder with an empty object whose key ends with the slash.

@@ -12,6 +12,7 @@ from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.execution.checkpoints import save_as_you_go
 from lhmst_platform.execution.run import Run
 from lhmst_platform.features.extraction import Extracted, Extractor
+from lhmst_platform.features.file_metadata import remember_metadata, sole_file_ids
 from lhmst_platform.features.parts import FeatureReader, write_part
 from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
@@ -20,7 +21,7 @@ from lhmst_platform.numerics.arrays import among, chunked
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.compaction import groups_to_rewrite
 from lhmst_platform.storage.store import Store
-from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError, installed_extras
+from lhmst_platform.vision.decoder_protocol import Metadata, UnavailableError, UndecodableError, installed_extras
 from lhmst_platform.vision.features import Features, joined
 
 _Outcome = Extracted | UndecodableError | UnavailableError
@@ -36,6 +37,7 @@ def extract(run: Run, files: dict[int, list[FileRef]], thumbnail_only: set[int])
     extractor = Extractor(run.settings.features, load_vocabulary(run))
     all_in_helper = run.workers > 1 and len(files) >= _HELPER_IMAGES
     work = partial(_extract_task, extractor, all_in_helper)
+    file_ids = sole_file_ids(run.store)
     unavailable: dict[int, str] = {}
 
     def keep_thumbnails(outcomes: dict[int, _Outcome]) -> dict[int, _Outcome]:
@@ -49,9 +51,10 @@ def extract(run: Run, files: dict[int, list[FileRef]], thumbnail_only: set[int])
         return outcomes
 
     def save(pieces: list[dict[int, _Outcome]]) -> None:
-        _save(
-            run, {image: outcome for piece in pieces for image, outcome in piece.items() if image not in thumbnail_only}
-        )
+        outcomes = {
+            image: outcome for piece in pieces for image, outcome in piece.items() if image not in thumbnail_only
+        }
+        _save(run, outcomes, file_ids)
 
     results = map(keep_thumbnails, run.map(work, tasks))
     save_as_you_go(run, "Extracting features", len(files), results, save, most_unsaved=_PART_IMAGES)
@@ -70,7 +73,7 @@ def _extract_task(extractor: Extractor, all_in_helper: bool, files: dict[int, li
     return outcomes
 
 
-def _save(run: Run, outcomes: dict[int, _Outcome]) -> None:
+def _save(run: Run, outcomes: dict[int, _Outcome], file_ids: dict[int, int]) -> None:
     failed = {image_id: str(error) for image_id, error in outcomes.items() if isinstance(error, UndecodableError)}
     done = {image_id: outcome for image_id, outcome in outcomes.items() if isinstance(outcome, Extracted)}
     with run.store.transaction():
@@ -83,6 +86,8 @@ def _save(run: Run, outcomes: dict[int, _Outcome]) -> None:
             facts = [outcome.facts for outcome in done.values()]
             columns = {name: [row[name] for row in facts] for name in facts[0]}
             run.store.append(EXTRACTED, _add_part(run.store, list(done), features, columns))
+            said = zip(done, map(Metadata, *(columns[name] for name in Metadata._fields)), strict=True)
+            remember_metadata(run.store, {file_ids[image]: metadata for image, metadata in said if image in file_ids})
     run.counters["images_extracted"] += len(done)
 
 

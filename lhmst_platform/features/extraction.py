@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from lhmst_platform.collection.isolated_decoding import decode, read
 from lhmst_platform.settings.schema import FeatureSettings
-from lhmst_platform.vision.decoder_protocol import Decoded
+from lhmst_platform.vision.decoder_protocol import Decoded, Metadata
 from lhmst_platform.vision.features import Features
 from lhmst_platform.vision.local_features import extract_features
 from lhmst_platform.vision.vocabulary import Vocabulary
@@ -34,5 +34,5 @@ class Extractor(NamedTuple):
         return extract_features(image, self.vocabulary, self.settings.max_features)
 
     def _extracted(self, image: Decoded) -> Extracted:
-        facts = {name: getattr(image, name) for name in ("width", "height", "taken_at", "latitude", "longitude")}
+        facts = {name: getattr(image, name) for name in ("width", "height", *Metadata._fields)}
         return Extracted(facts, image.thumbnail, self.features(image))

@@ -11,17 +11,19 @@ from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.stage import stage
 from lhmst_platform.features.reach import refuse_to_lose, unreachable
-from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS
+from lhmst_platform.features.tables import DECODER_FAILURES, EXTRACTED, FEATURE_PARTS, FILE_METADATA
 from lhmst_platform.features.thumbnails import images_with_thumbnails
 from lhmst_platform.numerics.arrays import among
 from lhmst_platform.settings.schema import FeatureSettings
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Store, Table, fingerprint
-from lhmst_platform.storage.tables import FILES, IMAGES, UNDECODABLE
+from lhmst_platform.storage.tables import FILES, FRAMES, IMAGES, UNDECODABLE
 
 # Raise it when a change of the code or of the built-in vocabulary changes any image's features. It is no digest of the
 # source, since an edit that changes nothing must not cost every project its extraction.
 _REVISION = 1
+
+_METADATA_REVISION = "1"  # the same, for what is read of dates, places and frames
 
 
 def features_key(settings: FeatureSettings) -> str:
@@ -32,7 +34,7 @@ def features_key(settings: FeatureSettings) -> str:
 def _images_key(run: Run) -> str:
     """It covers the cache, which a killed run may have changed for files that have since been put back as they were."""
     versions = run.store.version(FILES.name, EXTRACTED.name)
-    return fingerprint(features_key(run.settings.features), _decoder_key(run), versions)
+    return fingerprint(features_key(run.settings.features), _METADATA_REVISION, _decoder_key(run), versions)
 
 
 def _stored_key(run: Run) -> str | None:
@@ -40,10 +42,11 @@ def _stored_key(run: Run) -> str | None:
     return run.store.key(IMAGES.name) if has_thumbnails else None
 
 
-@stage(IMAGES, UNDECODABLE, key=_images_key, stored_key=_stored_key)
+@stage(IMAGES, UNDECODABLE, FRAMES, key=_images_key, stored_key=_stored_key)
 def update_features(run: Run) -> None:
     """Decode each new image, and extract its local features and its thumbnail."""
     from lhmst_platform.features.cache import keep_only
+    from lhmst_platform.features.file_metadata import with_metadata
 
     store = run.store
     files = image_files(store)
@@ -54,11 +57,13 @@ def update_features(run: Run) -> None:
     waiting = table_of(UNDECODABLE.schema, image_id=list(unavailable), reason=list(unavailable.values()))
     undecodable = pa.concat_tables([failures, waiting]).sort_by("image_id")
     keep_only(store, live[~among(live, column(undecodable, "image_id"))])
+    images, is_all_read = with_metadata(run, store.read(EXTRACTED).sort_by("image_id"))
     with store.transaction():
+        store.write(FRAMES, images)
         store.write(DECODER_FAILURES, failures, _decoder_key(run))
         store.write(UNDECODABLE, undecodable)
         # Without a key, the next run tries the unavailable files again.
-        store.write(IMAGES, store.read(EXTRACTED).sort_by("image_id"), "" if unavailable else _images_key(run))
+        store.write(IMAGES, images, _images_key(run) if is_all_read and not unavailable else "")
 
 
 def extract_features(run: Run, image_ids: Iterable[int]) -> None:
@@ -79,6 +84,8 @@ def _fill(run: Run, files: dict[int, list[FileRef]]) -> dict[int, str]:
             refuse_to_lose(store, unreachable(store))
             store.set_parts(EXTRACTED.name, [], key)
             store.drop([FEATURE_PARTS])
+        if store.key(FILE_METADATA.name) != _METADATA_REVISION:
+            store.set_parts(FILE_METADATA.name, [], _METADATA_REVISION)
         if store.key(DECODER_FAILURES.name) != _decoder_key(run):
             store.set_parts(DECODER_FAILURES.name, [], _decoder_key(run))
     extracted = _extracted_within_limit(run)

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from lhmst_platform.storage.store import Table
-from lhmst_platform.storage.tables import IMAGES, UNDECODABLE
+from lhmst_platform.storage.tables import FRAMES, ID, IMAGES, UNDECODABLE
 
 FEATURE_PARTS = "features"
 
@@ -12,3 +12,15 @@ EXTRACTED = Table("extracted", pa.schema([*IMAGES.schema, ("part", pa.string()),
 
 # Images whose content the decoder refused.
 DECODER_FAILURES = Table("decoder_failures", UNDECODABLE.schema)
+
+# What each file says. The source id is a photo's file id, or a digest of a side file's path and stamp.
+FILE_METADATA = Table(
+    "file_metadata",
+    pa.schema(
+        [
+            ("source_id", ID),
+            *map(IMAGES.schema.field, ["taken_at", "latitude", "longitude"]),
+            FRAMES.schema.field("frames"),
+        ]
+    ),
+)

@@ -43,6 +43,9 @@ IMAGES = Table(
     ),
 )
 
+# The rows of IMAGES, with the frames or pages in each one's file.
+FRAMES = Table("frames", pa.schema({"image_id": ID, "frames": pa.int32()}))
+
 # The live images that could not be decoded.
 UNDECODABLE = Table("undecodable", pa.schema({"image_id": ID, "reason": pa.string()}))
 
