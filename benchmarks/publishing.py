@@ -18,6 +18,7 @@ import pyarrow as pa
 from lhmst_platform import Project
 from lhmst_platform.clusters.lasting_ids import update_identities
 from lhmst_platform.collection.batches import Change, log_batch
+from lhmst_platform.collection.known_roots import Root, record_roots
 from lhmst_platform.execution.run import Run
 from lhmst_platform.publishing.results import gallery_path, results_path
 from lhmst_platform.publishing.runs import record_run
@@ -49,9 +50,12 @@ def simulate(run: Run, total: int, count: int) -> None:
 
     paths = [f"{2000 + number % 25}/holiday/IMG_{number:06}.jpg" for number in range(count)]
     ones, known = np.ones(count, np.int32), len(run.store.read(FILES))
-    batch = log_batch(run.store, [Change("added", paths[i], int(ids[i])) for i in range(known, count)])
+    batch = log_batch(
+        run.store, [Change("added", paths[i], int(ids[i]), None, None, 1, None) for i in range(known, count)]
+    )
     batches = np.where(np.arange(count) < known, 1, batch.number)
-    write(FILES, path=paths, raw_path=paths, size=ones, image_id=ids[:count], batch=batches)
+    record_roots(run.store, [Root(1, str(run.directory.with_name("photos")))])
+    write(FILES, root_id=ones, path=paths, raw_path=paths, size=ones, image_id=ids[:count], batch=batches)
     write(IMAGES, image_id=ids[:count], width=1024 * ones, height=768 * ones, feature_count=1200 * ones)
 
     pairs = np.concatenate([np.column_stack(links(step)) for step in range(1, EDGES_AN_IMAGE + 3)])

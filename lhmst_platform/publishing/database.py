@@ -12,7 +12,7 @@ from lhmst_platform.clusters.lasting_ids import object_clusterer
 from lhmst_platform.collection.known_roots import dropped_roots, known_roots
 from lhmst_platform.collection.roots import shown_path
 from lhmst_platform.execution.run import Run
-from lhmst_platform.publishing.results import SQL_DIRECTORY
+from lhmst_platform.publishing.loading import load_statements, reload_statements
 from lhmst_platform.publishing.schema import create_schema
 from lhmst_platform.storage.store import Store, Table
 
@@ -21,8 +21,15 @@ _ROOTS = pa.schema({"root_id": pa.int32(), "root": pa.string(), "away": pa.bool_
 
 
 @contextmanager
-def building(run: Run, path: Path, tables: list[Table]) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection to a new database that holds the results. Afterwards the file is closed and whole."""
+def building(
+    run: Run, path: Path, tables: list[Table], changed: list[str] | None = None
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection to a new database that holds the results. Afterwards the file is closed and whole.
+
+    With `changed`, the file holds earlier results, and only what depends on those stored tables is loaded again.
+    """
+    statements = load_statements() if changed is None else reload_statements(f"stored_{name}" for name in changed)
+    needed = frozenset().union(*(statement.names for statement in statements))
     roots = roots_table(run.store)
     project = {
         "photo_root": roots["root"][0].as_py() if len(roots) else "",
@@ -30,12 +37,15 @@ def building(run: Run, path: Path, tables: list[Table]) -> Iterator[duckdb.DuckD
     }
     with duckdb.connect(path, config={"storage_compatibility_version": STORAGE_VERSION, "threads": run.workers}) as db:
         for table in tables:
-            db.register(f"stored_{table.name}", run.store.read(table))
+            if f"stored_{table.name}" in needed:
+                db.register(f"stored_{table.name}", run.store.read(table))
         db.register("stored_roots", roots)
         db.register("stored_project", pa.Table.from_pylist([project]))
         db.begin()
-        create_schema(db)
-        db.execute((SQL_DIRECTORY / "load.sql").read_text("utf-8"))
+        if changed is None:
+            create_schema(db)
+        for statement in statements:
+            db.execute(statement.text)
         db.commit()
         yield db
         db.checkpoint()  # closing would do this too, but would keep quiet about a full disk

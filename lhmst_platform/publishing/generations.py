@@ -38,6 +38,16 @@ def draft(project_dir: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def copy_if_untouched(project_dir: Path, generation: str, destination: Path) -> bool:
+    """Copy a generation, unless it is gone or somebody wrote to it."""
+    source = project_dir / RESULTS_FOLDER / generation
+    if source.exists() and (named := _GENERATION.fullmatch(generation)):
+        if _digest(shutil.copyfile(source, destination)) == named["digest"]:
+            return True
+        destination.unlink()
+    return False
+
+
 def swap_in(project_dir: Path, database: Path) -> str:
     """Make the closed draft `database` the newest generation, in one step, and return its name."""
     link, folder = results_path(project_dir), project_dir / RESULTS_FOLDER

@@ -59,25 +59,34 @@ def publish(run: Run) -> None:
     import duckdb
 
     from lhmst_platform.publishing import generations
-    from lhmst_platform.publishing.database import building
+    from lhmst_platform.publishing.database import building, roots_table
     from lhmst_platform.publishing.gallery.files import swap_page, write_data
 
+    # A correction changes a few small tables, so the last generation is copied. A batch changes nearly all.
+    tables, last = [*_RESULTS, RUNS, RUN_METRICS], run.store.info(_ENTRY)
+    versions = {table.name: run.store.version(table.name) for table in tables}
+    settled = [versions[FILES.name], roots_table(run.store).to_pylist(), object_clusterer(run.settings), _layout()]
+    basis, changed = fingerprint(settled), None
     try:
         with generations.draft(run.directory) as draft:
-            with building(run, draft, [*_RESULTS, RUNS, RUN_METRICS]) as db:
+            if last.get("basis") == basis and generations.copy_if_untouched(run.directory, last["generation"], draft):
+                changed = [name for name, version in versions.items() if version != last["versions"].get(name)]
+            with building(run, draft, tables, changed) as db:
                 page = write_data(run.directory, db)
                 notices = _waiting_names(db)
             newest = generations.swap_in(run.directory, draft)
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise LhmstError(f"The results could not be written, and the last ones stay as they were: {error}") from error
     swap_page(run.directory, page)
-    keep_only_thumbnails(run.directory, run.store.read(FILES)["image_id"].drop_null().to_pylist())
+    if changed is None:
+        keep_only_thumbnails(run.directory, run.store.read(FILES)["image_id"].drop_null().to_pylist())
     run.notices += notices
     run.notices += [
         f"Somebody wrote to earlier results, so they are kept in {path}. Delete that once you have what you need."
         for path in generations.delete_old(run.directory, newest)
     ]
-    run.store.set_parts(_ENTRY, [], results_key(run), {"batch": len(run.store.read(BATCHES))})
+    info = {"batch": len(run.store.read(BATCHES)), "generation": newest, "basis": basis, "versions": versions}
+    run.store.set_parts(_ENTRY, [], results_key(run), info)
 
 
 def results_key(run: Run) -> str:

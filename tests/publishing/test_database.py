@@ -217,3 +217,26 @@ def test_a_kill_at_any_step_leaves_whole_results_and_doubles_no_event(project, t
         if ending == 0:
             break
     assert seen == {(2, 1), (3, 2)}
+
+
+def test_results_that_are_updated_in_a_copy_equal_those_that_are_built_anew(project):
+    def tables():
+        names = project.sql("SELECT table_name FROM duckdb_tables() WHERE table_name NOT IN ('runs', 'metrics')")
+        return {name: sorted(project.sql(f"FROM {name}"), key=str) for (name,) in names}
+
+    objects = [["a.jpg", "b.jpg", "c.jpg"], ["x.jpg", "y.jpg"]]
+    project.sync(objects)
+    project.correct("detach", "c.jpg")
+    project.correct("name", 2, "Arch")
+    project.sync(objects, edges={("a.jpg", "x.jpg"): 0.9})
+    updated = tables()
+    assert (len(updated["edges"]), len(updated["corrections"]), project.sql("SELECT count(*) FROM runs")) == (
+        4,
+        2,
+        [(2,)],
+    )
+    with duckdb.connect(project.directory / "results.duckdb") as db:
+        db.execute("DELETE FROM images")  # such a generation must not be the next one's start
+    (project.directory / "gallery/index.html").unlink()
+    project.sync(objects, edges={("a.jpg", "x.jpg"): 0.9})
+    assert tables() == updated
