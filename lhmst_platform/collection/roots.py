@@ -145,7 +145,9 @@ def file_id_of(file: IO[bytes]) -> int:
 
 
 def image_id_of(file: IO[bytes]) -> int:
-    return file_id_of(file)
+    from lhmst_platform.vision.picture_data.digest import picture_digest
+
+    return id_from_digest(digest) if (digest := picture_digest(file)) else file_id_of(file)
 
 
 def cause_of(error: OSError) -> str:

@@ -1,6 +1,7 @@
-"""Image ids: 63 bits of the SHA-256 of a file's bytes. Arrays hold them as int64, and people see 16 hex digits.
+"""Image ids: 63 bits of the SHA-256 of a file's picture data.
 
-Both forms sort alike, so "the smaller id" means the same in a kernel and in SQL.
+Arrays hold them as int64, and people see 16 hex digits. Both forms sort alike, so "the smaller id" means the same
+in a kernel and in SQL.
 """
 
 
