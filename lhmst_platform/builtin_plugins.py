@@ -1,9 +1,8 @@
 """The built-in plugins, announced through the same entry points as those of outside packages."""
 
-from lhmst_platform.clusters.iconoid_shift import IconoidShift
+from lhmst_platform.clusters.from_trees import IconoidShift, SingleLink
 from lhmst_platform.clusters.iq_means import DynamicIqMeans, IqMeans
 from lhmst_platform.clusters.objects import Objects
-from lhmst_platform.clusters.single_link import SingleLink
 from lhmst_platform.matching.overlay import OverlayFilter
 from lhmst_platform.plugins.base import Clusterer, EdgeFilter
 from lhmst_platform.plugins.hookspecs import hookimpl

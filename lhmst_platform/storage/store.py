@@ -191,7 +191,7 @@ class Store:
                             f"reads up to format {FORMAT_VERSION}. Upgrade lhmst to open it."
                         )
                     case {"format": int(old), "entries": dict(entries)} if old > 0 and all(
-                        isinstance(entry, dict) for entry in entries.values()
+                        isinstance(entry, dict) and isinstance(entry.get("parts"), list) for entry in entries.values()
                     ):
                         pass
                     case _:

@@ -71,3 +71,10 @@ def test_a_folder_that_a_nas_added_stops_no_run(tmp_path):
 def test_a_failed_write_names_the_file_that_was_asked_for(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent/words\.npz"):
         write_atomically(tmp_path / "absent" / "words.npz", b"")
+
+
+@pytest.mark.parametrize("text", ["{}", "null", '{"format": 2}', '{"format": 2, "entries": {"files": {}}}'])
+def test_a_manifest_of_another_shape_is_named(tmp_path, text):
+    (tmp_path / "manifest.json").write_text(text)
+    with pytest.raises(RefusedError, match=r"manifest\.json is damaged"):
+        Store(tmp_path)

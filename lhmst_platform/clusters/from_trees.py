@@ -1,4 +1,4 @@
-"""The `single_link` clusterer."""
+"""The clusterers `iconoid_shift` and `single_link`, which read their clusters off the stored trees."""
 
 import numpy as np
 from pydantic import Field
@@ -8,6 +8,16 @@ from lhmst_platform.clusters.inputs import ClusterInputs
 from lhmst_platform.numerics.arrays import distinct
 from lhmst_platform.plugins.base import Clusterer
 from lhmst_platform.settings.section import Section
+
+
+class IconoidShift(Clusterer):
+    """The popular views: each iconoid with the images that overlap it. Views may share images."""
+
+    name = "iconoid_shift"
+
+    def cluster(self, inputs: ClusterInputs) -> Clustering:
+        iconic, member, parent = (np.searchsorted(inputs.image_ids, ids) for ids in inputs.shifts)
+        return Clustering(iconic, member, np.where(inputs.shifts.parent_id < 0, -1, parent))
 
 
 class SingleLink(Clusterer):
