@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -27,7 +28,7 @@ from lhmst_platform.execution.work import UNPUBLISHED_WORK, timed
 from lhmst_platform.numerics.threads import thread_workers
 from lhmst_platform.plugins.registry import Listed, Plugins
 from lhmst_platform.publishing.contents import read_contents
-from lhmst_platform.publishing.results import connect, gallery_path, results_path
+from lhmst_platform.publishing.results import connect, gallery_path, results_path, roots_now
 from lhmst_platform.repair import repair
 from lhmst_platform.reports import Corrected, Evaluation, Rows, Status, Synced
 from lhmst_platform.settings.file import SETTINGS_FILE, add_exclusions, first_settings_text, load_settings
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from lhmst_platform.exports.export import Exported, Form
     from lhmst_platform.queries.curation import Audit, Duplicates
     from lhmst_platform.queries.find import Answer, Found
+    from lhmst_platform.queries.leaks import Leaks
     from lhmst_platform.queries.photo_search import PhotoSearch
     from lhmst_platform.queries.placement import Placement
     from lhmst_platform.queries.why import Explanation
@@ -312,15 +314,25 @@ class Project:
         *,
         objects: Sequence[StrPath | int] = (),
         table: str | None = None,
-        test_share: float = 0.2,
+        test_share: float | None = None,
         seed: int = 0,
+        whole_objects: bool = False,
+        link: bool = False,
     ) -> Exported:
         from lhmst_platform.exports.export import export
 
         self._require()
         chosen = [str(target) for target in objects]
         return export(
-            self.directory, form, Path(destination), objects=chosen, table=table, test_share=test_share, seed=seed
+            self.directory,
+            form,
+            Path(destination),
+            objects=chosen,
+            table=table,
+            test_share=test_share,
+            seed=seed,
+            whole_objects=whole_objects,
+            link=link,
         )
 
     def table(self, name: str) -> pa.Table:
@@ -336,6 +348,28 @@ class Project:
 
         with self.connect() as db:
             return duplicates(db)
+
+    def leaks(self, train: StrPath, test: StrPath, *, only_duplicates: bool = False) -> Leaks:
+        """The photos under `test` that have a duplicate, or another photo of their object, under `train`.
+
+        Both are synced first: into this project if it is new or its photos include them, or else into a temporary one.
+        """
+        from lhmst_platform.queries.leaks import find_leaks, lies_in, locate
+
+        roots = photo_roots(self.store())
+        sides = [locate(os.fspath(folder), roots) for folder in (train, test)]
+        if sides[0] == sides[1]:
+            raise InputError(f"{train} and {test} are the same folder.")
+        if roots and not all(any(lies_in(side, root) for root in roots) for side in sides):
+            with tempfile.TemporaryDirectory(prefix="lhmst-") as scratch:
+                other = Project(scratch, workers=self.workers, progress=self.progress)
+                leaks = other.leaks(*sides, only_duplicates=only_duplicates)
+            leaks.notices.append(f"{self.directory} holds other photos, so a temporary project was used.")
+            return leaks
+        outermost = [side for side, other in (sides, sides[::-1]) if not lies_in(side, other)]
+        notices = self.sync(None if roots else outermost).notices
+        with self.connect() as db:
+            return find_leaks(db, roots_now(db, self.directory), sides[0], sides[1], only_duplicates, notices)
 
     def audit(self, labels: LabelSource = None) -> Audit:
         """The photos whose label disagrees with their object. Without `labels`: the last ones, or the class folders."""

@@ -29,7 +29,8 @@ INSERT INTO refused_pairs SELECT id(image_a), id(image_b), inliers, reason FROM 
 
 INSERT INTO duplicates SELECT id(group_id), id(image_id), image_id = group_id FROM stored_duplicates;
 
-INSERT INTO labels SELECT path, id(image_id), label FROM stored_file_labels SEMI JOIN stored_images USING (image_id);
+INSERT INTO labels
+SELECT path, id(image_id), label, root FROM stored_file_labels JOIN roots USING (root_id) SEMI JOIN stored_images USING (image_id);
 
 INSERT INTO forest SELECT id(tree_id), id(parent_id), id(child_id), distance FROM stored_forest;
 

@@ -87,7 +87,8 @@ CREATE TABLE duplicates (
 CREATE TABLE labels (
     path VARCHAR NOT NULL,      -- As in `files`.
     image_id VARCHAR NOT NULL,  -- As in `files`.
-    label VARCHAR NOT NULL      -- Empty for a photo that belongs with no other.
+    label VARCHAR NOT NULL,     -- Empty for a photo that belongs with no other.
+    root VARCHAR NOT NULL       -- As in `files`.
 );
 
 -- The spanning forest of the edges, with a row for each tree edge.

@@ -69,11 +69,12 @@ CREATE VIEW duplicate_files (
     size,      -- As in `files`.
     width,     -- As in `images`.
     height,    -- As in `images`.
-    is_best    -- True for one file of each group: the largest of its best image, and then the shortest path.
+    is_best,   -- True for one file of each group: the largest of its best image, and then the shortest path.
+    root       -- As in `files`.
 ) AS
 SELECT
     coalesce(group_id, image_id) AS group_id, path, image_id, size, width, height,
-    row_number() OVER (copies ORDER BY duplicates.is_best DESC, size DESC, length(path), path) = 1 AS is_best
+    row_number() OVER (copies ORDER BY duplicates.is_best DESC, size DESC, length(path), path, root) = 1 AS is_best, root
 FROM files JOIN images USING (image_id) LEFT JOIN duplicates USING (image_id)
 WINDOW copies AS (PARTITION BY coalesce(group_id, image_id))
 QUALIFY count(*) OVER copies > 1;
@@ -115,12 +116,13 @@ CREATE VIEW suspect_labels (
     suspicion,        -- That label's share of all the weight, from 0 to 1. One photo against another gives 0.5.
     votes,            -- How many images have the likely label.
     object_id,        -- As in `photo_objects`.
-    example_image_id  -- One of those images.
+    example_image_id, -- One of those images.
+    root              -- As in `files`.
 ) AS
 WITH weighed AS (SELECT *, weight / sum(weight) OVER (PARTITION BY image_id) AS share FROM label_votes)
 SELECT
     path, labels.image_id, labels.label, rival.label AS likely_label, round(rival.share, 6) AS suspicion, rival.votes,
-    object_id, rival.example_image_id
+    object_id, rival.example_image_id, root
 FROM labels
 JOIN weighed AS own ON own.image_id = labels.image_id AND own.label = labels.label
 JOIN weighed AS rival ON rival.image_id = labels.image_id AND rival.label <> labels.label

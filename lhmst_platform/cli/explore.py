@@ -54,21 +54,35 @@ def why(
 
 @app.command()
 def export(
-    form: Annotated[str, typer.Argument(help="One of csv, parquet, links, copies, split and colmap.")],
+    form: Annotated[str, typer.Argument(help="One of csv, parquet, links, copies, dataset, split, xmp and colmap.")],
     destination: Annotated[Path, typer.Argument(help="The file or folder to write.")],
     objects: Annotated[
         list[str] | None,
         typer.Option("--object", metavar="OBJECT", help="Only this object, by id, name or photo. May be repeated."),
     ] = None,
     table: Annotated[str | None, typer.Option(help="For csv and parquet: the table or view to write.")] = None,
-    test_share: Annotated[float, typer.Option(help="For split: the share of images on the test side.")] = 0.2,
-    seed: Annotated[int, typer.Option(help="For split: another seed gives another split.")] = 0,
+    test_share: Annotated[
+        float | None,
+        typer.Option(help="The share of photos on the test side. [default: 0.2 for split, none for dataset]"),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Another seed gives another split.")] = 0,
+    whole_objects: Annotated[
+        bool, typer.Option("--whole-objects", help="For dataset: divide no object, even to balance its label.")
+    ] = False,
+    link: Annotated[bool, typer.Option("--link", help="For dataset: make symbolic links, not copies.")] = False,
     directory: Directory = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
     """Write the results in a form that other tools take."""
     project = project_in(directory)
     exported = project.export(
-        cast("Form", form), destination, objects=objects or (), table=table, test_share=test_share, seed=seed
+        cast("Form", form),
+        destination,
+        objects=objects or (),
+        table=table,
+        test_share=test_share,
+        seed=seed,
+        whole_objects=whole_objects,
+        link=link,
     )
     show(exported, exported.summary, as_json, exported.notices)

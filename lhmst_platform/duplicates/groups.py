@@ -86,22 +86,17 @@ class Merits(NamedTuple):
 
     pixels: np.ndarray
     unfilled: np.ndarray  # the share of them that is not padding
+    poses: np.ndarray  # of its perceptual hashes
     is_raw: np.ndarray
+    is_marked: np.ndarray  # with a caption or the like that another copy lacks
     is_dated: np.ndarray
     size: np.ndarray  # of its largest file
 
 
 def best_copy(group: list[int], merits: Merits) -> int:
-    """A RAW file, else the most picture, else one that kept its date, else the largest file."""
-    picture = {node: merits.pixels[node] * merits.unfilled[node] ** _PADDING_PENALTY for node in group}
-    enough = _SAME_SIZE * max(picture.values())
-    return max(
-        group,
-        key=lambda node: (
-            merits.is_raw[node],
-            picture[node] >= enough,
-            merits.is_dated[node],
-            merits.size[node],
-            -node,
-        ),
-    )
+    nodes = np.sort(group)
+    pixels, unfilled, poses, is_raw, is_marked, is_dated, size = (values[nodes] for values in merits)
+    picture = pixels * unfilled**_PADDING_PENALTY
+    is_large = picture >= _SAME_SIZE * picture.max()
+    faces_like_most = (poses == np.bincount(poses[:, 0]).argmax()).any(axis=1) | (len(nodes) < 3)
+    return int(nodes[np.lexsort((size, faces_like_most, is_dated, ~is_marked, is_large, is_raw))[-1]])

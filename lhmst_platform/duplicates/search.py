@@ -39,7 +39,8 @@ _HASHES = Table(
 )
 # `digest` is that of the two images and their alignment.
 _COMPARISONS = Table(
-    "duplicates.comparisons", pa.schema({"image_a": ID, "image_b": ID, "digest": pa.uint64(), "is_copy": pa.bool_()})
+    "duplicates.comparisons",
+    pa.schema({"image_a": ID, "image_b": ID, "digest": pa.uint64(), "is_copy": pa.bool_(), "marked": pa.int8()}),
 )
 _IMAGES_A_TASK, _PAIRS_A_TASK = 128, 32
 
@@ -52,10 +53,11 @@ def find_duplicates(run: Run) -> pa.Table:
     hashes = _hashes(run, graph.image_ids)
     unlinked = positions(graph.image_ids, np.array(sorted(run.corrections.unlinked), np.int64).reshape(-1, 2))
     groups = Groups(images["taken_at"].to_pylist(), unlinked[(unlinked >= 0).all(axis=1)].tolist())
+    is_marked = np.zeros(len(graph.image_ids), bool)
     for candidates in (_by_edges(graph), _by_hashes(graph, hashes)):
-        groups.grow(candidates, partial(_are_copies, run, graph))
+        groups.grow(candidates, partial(_are_copies, run, graph, is_marked))
 
-    merits = _merits(run, graph, images, hashes)
+    merits = _merits(run, graph, images, hashes, is_marked)
     best = np.full(len(graph.image_ids), -1)
     for group in groups.members.values():
         best[group] = best_copy(group, merits)
@@ -115,7 +117,8 @@ def _by_hashes(graph: MatchingGraph, rows: pa.Table) -> Candidates:
     return Candidates(a, b, homographies).take(copies.may_be_copies(homographies, graph.sizes[a], graph.sizes[b]))
 
 
-def _are_copies(run: Run, graph: MatchingGraph, pairs: Candidates) -> np.ndarray:
+def _are_copies(run: Run, graph: MatchingGraph, is_marked: np.ndarray, pairs: Candidates) -> np.ndarray:
+    """It also sets `is_marked` for each image that turns out to be a marked copy."""
     image_a, image_b = graph.image_ids[pairs.a], graph.image_ids[pairs.b]
     digests = row_digests(image_a, image_b, pairs.homography)
     geometry = np.hstack([pairs.homography, graph.sizes[pairs.a], graph.sizes[pairs.b]])
@@ -127,15 +130,20 @@ def _are_copies(run: Run, graph: MatchingGraph, pairs: Candidates) -> np.ndarray
     ]
     work = partial(_compare, run.directory)
     run.counters["pairs_compared"] += _fill(run, _COMPARISONS, "Comparing copies", work, tasks)
-    known = run.store.read(_COMPARISONS)
-    return among(digests, column(known, "digest")[column(known, "is_copy")])
+    known = run.store.read(_COMPARISONS).sort_by("digest")
+    known = known.take(np.searchsorted(column(known, "digest"), digests))
+    is_copy, marked = column(known, "is_copy"), column(known, "marked")
+    is_marked[pairs.a[is_copy & (marked > 0)]] = is_marked[pairs.b[is_copy & (marked < 0)]] = True
+    return is_copy
 
 
 def _compare(project_dir: Path, task: pa.Table) -> pa.Table:
     grey = lru_cache(partial(_grey, project_dir, flags=cv2.IMREAD_GRAYSCALE))
     pairs = zip(column(task, "image_a"), column(task, "image_b"), column(task, "geometry"), strict=True)
-    verdicts = [copies.are_copies(grey(a), grey(b), *np.split(geometry, [9, 11])) for a, b, geometry in pairs]
-    return task.drop_columns("geometry").append_column("is_copy", pa.array(verdicts, pa.bool_()))
+    is_copy, marked = zip(
+        *(copies.compare(grey(a), grey(b), *np.split(at, [9, 11])) for a, b, at in pairs), strict=True
+    )
+    return table_of(_COMPARISONS.schema, **task.to_pydict(), is_copy=is_copy, marked=marked)
 
 
 def _grey(project_dir: Path, image_id: int, flags: int) -> np.ndarray:
@@ -145,11 +153,13 @@ def _grey(project_dir: Path, image_id: int, flags: int) -> np.ndarray:
     return picture
 
 
-def _merits(run: Run, graph: MatchingGraph, images: pa.Table, hashes: pa.Table) -> Merits:
+def _merits(run: Run, graph: MatchingGraph, images: pa.Table, hashes: pa.Table, is_marked: np.ndarray) -> Merits:
     files = run.store.read(FILES).select(["image_id", "size", "path"]).drop_null()
     nodes = positions(graph.image_ids, column(files, "image_id"))  # -1, the spare last place, for an undecodable one
     size, is_raw = np.zeros((2, len(graph.image_ids) + 1), np.int64)
     np.maximum.at(size, nodes, column(files, "size"))
     is_raw[nodes[np.array(pc.match_substring_regex(files["path"], rf"(?i)\.({RAW_SUFFIXES})$"), bool)]] = 1
     is_dated = np.array(images["taken_at"].is_valid(), bool)
-    return Merits(graph.sizes.prod(axis=1), column(hashes, "unfilled"), is_raw, is_dated, size)
+    return Merits(
+        graph.sizes.prod(axis=1), column(hashes, "unfilled"), column(hashes, "poses"), is_raw, is_marked, is_dated, size
+    )

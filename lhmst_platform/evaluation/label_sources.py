@@ -2,13 +2,15 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from lhmst_platform.collection.known_roots import known_roots
+from lhmst_platform.collection.roots import shown_path
 from lhmst_platform.errors import InputError
 from lhmst_platform.evaluation.labels import labels_of_frame, lookalikes, match_files, read_labels
 from lhmst_platform.execution.run import Run
@@ -25,7 +27,9 @@ LabelSource = Any
 LABELS = Table("labels", pa.schema({"file": pa.string(), "label": pa.string()}), lasting=True)
 
 # Each labelled file. A skipped one has no image id.
-FILE_LABELS = Table("file_labels", pa.schema({"path": pa.string(), "image_id": ID, "label": pa.string()}))
+FILE_LABELS = Table(
+    "file_labels", pa.schema({"root_id": pa.int32(), "path": pa.string(), "image_id": ID, "label": pa.string()})
+)
 
 SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
 
@@ -36,23 +40,24 @@ def has_labels(store: Store) -> bool:
 
 def remember_labels(run: Run, source: LabelSource) -> dict[str, str]:
     """Make these the project's labels. The result says what is wrong with each row that fits no file."""
-    names, by_folder = _names(run.store), isinstance(source, str) and source == FOLDERS
+    by_folder = isinstance(source, str) and source == FOLDERS
     given: dict[str, str] = {}
     unmatched: dict[str, str] = {}
     if by_folder:
-        labels = class_folders(names)
-        if len(set(labels.values())) < 2:
+        labels = set(class_labels(_places(run.store, _photos(run.store)))) - {""}
+        if len(labels) < 2:
             raise InputError("The photos are not in class folders. Name a CSV file of labels with --labels.")
     else:
-        labels = given = _rows_of(source)
-        matched, unmatched = match_files(given, names)
+        given = _rows_of(source)
+        labels = set(given.values())
+        matched, unmatched = match_files(given, _names(run.store))
         examples = "; ".join(f"{name} {fault}" for name, fault in islice(unmatched.items(), 3))
         if not matched:
             title = source if isinstance(source, str | os.PathLike) else "the labels"
             raise InputError(f"No row of {title} names a file of this project: {examples or 'it has no rows'}.")
         if unmatched:
             run.notices.append(f"{len(unmatched):,} of {len(given):,} label rows are not scored: {examples}.")
-    for spellings in lookalikes(labels.values())[:3]:
+    for spellings in lookalikes(labels)[:3]:
         run.notices.append(f"These labels look alike, but count as different objects: {' | '.join(spellings)}")
     rows = table_of(LABELS.schema, file=list(given), label=list(given.values()))
     run.store.write(LABELS, rows, info={FOLDERS: True} if by_folder else None)
@@ -63,14 +68,24 @@ def file_labels(store: Store) -> pa.Table:
     """Rows of FILE_LABELS, by the remembered labels."""
     if not has_labels(store):
         return FILE_LABELS.schema.empty_table()
-    files, names = store.read(FILES), _names(store)
     if store.info(LABELS.name).get(FOLDERS):
-        has_image = files["image_id"].is_valid().to_pylist()
-        labels = class_folders(name for name, is_photo in zip(names, has_image, strict=True) if is_photo)
+        files = _photos(store)
+        labels = [label or None for label in class_labels(_places(store, files))]
     else:
-        labels = match_files(dict(zip(*store.read(LABELS).to_pydict().values(), strict=True)), names).labels
-    rows = table_of(FILE_LABELS.schema, path=files["path"], image_id=files["image_id"], label=[*map(labels.get, names)])
+        files, names = store.read(FILES), _names(store)
+        given = dict(zip(*store.read(LABELS).to_pydict().values(), strict=True))
+        labels = [*map(match_files(given, names).labels.get, names)]
+    rows = files.append_column("label", pa.array(labels, pa.string())).select(FILE_LABELS.schema.names)
     return rows.filter(rows["label"].is_valid())
+
+
+def class_labels(places: Sequence[tuple[str, str]]) -> list[str]:
+    """The class folder of each (root, path), or "". If the roots hold no class folders, they are the classes."""
+    paths = [path for _, path in places]
+    if not (labels := class_folders(paths)):
+        paths = [f"{root.rpartition('/')[2]}/{path}" for root, path in places]
+        labels = class_folders(paths)
+    return [labels.get(path, "") for path in paths]
 
 
 def class_folders(paths: Iterable[str]) -> dict[str, str]:
@@ -91,6 +106,18 @@ def _rows_of(source: LabelSource) -> dict[str, str]:
     return labels_of_frame(source)
 
 
+def _photos(store: Store) -> pa.Table:
+    files = store.read(FILES)
+    return files.filter(files["image_id"].is_valid())
+
+
+def _places(store: Store, files: pa.Table) -> list[tuple[str, str]]:
+    roots = {root.root_id: shown_path(os.fsencode(root.location)) for root in known_roots(store)}
+    rows = zip(files["root_id"].to_pylist(), files["path"].to_pylist(), strict=True)
+    return [(roots.get(root_id, ""), path) for root_id, path in rows]
+
+
 def _names(store: Store) -> list[str]:
-    """What labels call each row of FILES."""
-    return store.read(FILES)["path"].to_pylist()
+    """What labels call each row of FILES. Among several roots, a path alone may not tell."""
+    is_one_root = len(known_roots(store)) < 2
+    return [path if is_one_root else f"{root}/{path}" for root, path in _places(store, store.read(FILES))]

@@ -24,7 +24,12 @@ _GROUPINGS = Table(
 def _key(run: Run) -> str:
     clusterers = sorted(set(run.settings.clusters.use))
     inputs = [BATCHES, IMAGES, LABELS, *map(clustering_table, clusterers)]
-    return fingerprint(clusterers, [run.store.info(LABELS.name)], run.store.version(*(table.name for table in inputs)))
+    return fingerprint(
+        clusterers,
+        FILE_LABELS.schema.names,
+        run.store.info(LABELS.name),
+        run.store.version(*(table.name for table in inputs)),
+    )
 
 
 @stage(METRICS, FILE_LABELS, key=_key)

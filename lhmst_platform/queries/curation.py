@@ -18,6 +18,7 @@ class Copy(NamedTuple):
     width: int
     height: int
     is_best: bool
+    root: str
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Suspect(NamedTuple):
     votes: int
     object_id: int | None
     example_image_id: str
+    root: str
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def duplicates(db: "DuckDBPyConnection") -> Duplicates:
     rows = db.execute(
         f"""SELECT {", ".join(Copy._fields)} FROM duplicate_files
             ORDER BY sum(if(is_best, 0, size)) OVER (PARTITION BY group_id) DESC, group_id,
-                is_best DESC, size DESC, path"""
+                is_best DESC, size DESC, path, root"""
     ).fetchall()
     files = [Copy(*row) for row in rows]
     spare = [copy.size for copy in files if not copy.is_best]
@@ -67,7 +69,7 @@ def duplicates(db: "DuckDBPyConnection") -> Duplicates:
 
 
 def audit(db: "DuckDBPyConnection", notices: list[str]) -> Audit:
-    rows = db.execute(f"SELECT {', '.join(Suspect._fields)} FROM suspect_labels ORDER BY suspicion DESC, path")
+    rows = db.execute(f"SELECT {', '.join(Suspect._fields)} FROM suspect_labels ORDER BY suspicion DESC, path, root")
     suspects = [Suspect(*row) for row in rows.fetchall()]
     labelled, checked = db.execute(
         """SELECT count(*), count(*) FILTER (votes > 1)

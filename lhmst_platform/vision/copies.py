@@ -6,12 +6,13 @@ and the pictures are compared by the contrast and structure terms of SSIM (Wang 
 """
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 # Lengths are in pixels of thumbnails of 320 px. Raising a MOST or lowering a LEAST finds more copies, and more bursts.
-_LEAST_OVERLAP = 0.15  # of the picture that shows more: a smaller detail is a picture of its own
+_LEAST_OVERLAP = 0.2  # of the picture that shows more: a smaller detail is a picture of its own
 _MOST_ROUGH_SKEW = 0.08  # of an alignment from keypoints, as a share of its zoom
 _MOST_ROUGH_PERSPECTIVE = 0.06  # the change of depth across the picture
 _LEAST_TRACKS = 8  # with fewer, the alignment is taken as it comes
@@ -28,9 +29,18 @@ _CAPTION_SHAPE = 2.5  # a line of text is at least this many times as wide as hi
 _MOST_MOVED = 0.002  # of the overlap: changed, and neither in the margins nor shaped like a caption
 _MOST_COVERED = 0.2  # of the detail between the top and bottom margins: changed in any way
 _WHITE, _BRIGHT = 248, 190  # detail that is bright in one picture may have burnt out in the other
+_LEAST_MARK = 1.0  # the power of the detail that one picture adds where they differ, spread over the overlap
 
 _GRID = 14  # tracks lie about this many to a side
 _RIM = 4  # along the border of the overlap, where padding and resampling leave edges of their own
+
+
+class Comparison(NamedTuple):
+    is_copy: bool
+    marked: int = 0  # 1 if the first picture has a caption, stamp or corner that the second lacks; -1 the other way
+
+
+_NO_COPY = Comparison(False)
 
 
 def may_be_copies(homographies: np.ndarray, sizes_a: np.ndarray, sizes_b: np.ndarray) -> np.ndarray:
@@ -58,12 +68,12 @@ def _affine(homographies: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.concatenate([linear, centre - (linear * points[:, None]).sum(axis=2, keepdims=True)], axis=2)
 
 
-def are_copies(a: np.ndarray, b: np.ndarray, homography: np.ndarray, size_a: np.ndarray, size_b: np.ndarray) -> bool:
+def compare(a: np.ndarray, b: np.ndarray, homography: np.ndarray, size_a: np.ndarray, size_b: np.ndarray) -> Comparison:
     """`a` and `b` are grey thumbnails. The homography is in full-size pixels, and may be a little off."""
     motion = np.vstack([_affine(homography.reshape(1, 3, 3), size_a[None] / 2)[0], [0, 0, 1]])
     motion = np.linalg.inv(_to_full_size(b, size_b)) @ motion @ _to_full_size(a, size_a)
     zoom = abs(np.linalg.det(motion)) ** 0.5
-    if zoom > 1:
+    if is_swapped := zoom > 1:
         a, b, motion, zoom = b, a, np.linalg.inv(motion), 1 / zoom
     fine = cv2.GaussianBlur(a.astype(np.float32), (0, 0), max(0.1, 0.5 * (zoom**-2 - 1) ** 0.5))
     coarse = b.astype(np.float32)
@@ -73,11 +83,14 @@ def are_copies(a: np.ndarray, b: np.ndarray, homography: np.ndarray, size_a: np.
     if len(starts) >= _LEAST_TRACKS:
         correction, drift, bend = _fit(ends, starts)
         if drift > _MOST_DRIFT or bend > _MOST_BEND:
-            return False
+            return _NO_COPY
         motion = correction @ motion
         warped, inside = _warp(fine, motion, coarse)
     overlap = float(np.count_nonzero(inside) / max(b.size, zoom**2 * a.size))
-    return overlap >= _LEAST_OVERLAP and _is_an_edit(motion, a.shape, b.shape) and _is_unchanged(coarse, warped, inside)
+    if overlap < _LEAST_OVERLAP or not _is_an_edit(motion, a.shape, b.shape):
+        return _NO_COPY
+    is_copy, marked = _compare_detail(coarse, warped, inside)
+    return Comparison(is_copy, marked if is_swapped else -marked)
 
 
 def _to_full_size(thumbnail: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -153,13 +166,13 @@ def _outline(shape: tuple[int, ...]) -> np.ndarray:
     return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * shape[::-1] - 0.5
 
 
-def _is_unchanged(first: np.ndarray, second: np.ndarray, inside: np.ndarray) -> bool:
-    """Whether the detail is the same, but for its tones, for captions, and for the margins."""
+def _compare_detail(first: np.ndarray, second: np.ndarray, inside: np.ndarray) -> Comparison:
+    """A copy has the same detail, but for its tones, for captions, and for the margins."""
     one, other = _detail(first), _detail(second)
     power, other_power, product = (_local_mean(values) for values in (one * one, other * other, one * other))
     both = inside & (np.minimum(power, other_power) > _NOISE**2 / 4)
     if not both.any():
-        return False
+        return _NO_COPY
     gain = np.median(power[both][::7] / other_power[both][::7])
     energy = power + gain * other_power
     similarity = (2 * gain**0.5 * product + _NOISE**2) / (energy + _NOISE**2)
@@ -170,7 +183,7 @@ def _is_unchanged(first: np.ndarray, second: np.ndarray, inside: np.ndarray) -> 
     left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
     middle = slice(top + round(_MARGIN * height), top + round((1 - _MARGIN) * height))
     if not (has_detail & ~changed)[middle].any():
-        return False
+        return _NO_COPY
 
     _, _, stats, centres = cv2.connectedComponentsWithStats(changed.view(np.uint8))
     is_central = (np.abs((centres[1:] - (left, top)) / (width, height) - 0.5) < 0.5 - _MARGIN).all(axis=1)
@@ -178,4 +191,6 @@ def _is_unchanged(first: np.ndarray, second: np.ndarray, inside: np.ndarray) -> 
     moved = stats[1:, cv2.CC_STAT_AREA][is_central & is_compact].sum() / inside.sum()
     covered = changed[middle].sum() / has_detail[middle].sum()
     agreement = np.median(similarity[has_detail & ~changed][::3])
-    return bool(agreement >= _LEAST_AGREEMENT and moved <= _MOST_MOVED and covered <= _MOST_COVERED)
+    added = (power[changed] - gain * other_power[changed]).sum() / inside.sum()
+    is_copy = agreement >= _LEAST_AGREEMENT and moved <= _MOST_MOVED and covered <= _MOST_COVERED
+    return Comparison(bool(is_copy), int(np.sign(added)) if abs(added) >= _LEAST_MARK else 0)

@@ -13,8 +13,7 @@ POSES = 2  # hashes of each picture. One would do, but for pictures that lie bet
 _MOST_DIFFERING_BITS = 10  # more proposes more pairs, each of which costs a comparison
 _ROTATIONS = (0, 16, 32, 48)  # of the bits, for each sorted order
 _WINDOW = 3  # followers in each order that a hash is compared with, which bounds the cost of a burst
-_FILL_TOLERANCE = 2  # grey levels
-_LEAST_FILLED_BORDER = 0.25
+_FILL_TOLERANCE = 4  # grey levels
 
 _FLIPS = list(product((1, -1), (1, -1), (False, True)))  # across, down, and then whether to transpose
 _MATRICES = np.array([np.diag([across, down, 1])[[1, 0, 2] if swap else [0, 1, 2]] for across, down, swap in _FLIPS])
@@ -55,9 +54,7 @@ def homographies_between(
 
 
 def unfilled_share(grey: np.ndarray) -> float:
-    """The share of a picture that is not padding: the flat colour of its border, if it has one."""
-    border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]).astype(np.int16)
-    fill = np.bincount(border).argmax()
-    if np.mean(np.abs(border - fill) <= _FILL_TOLERANCE) < _LEAST_FILLED_BORDER:
-        return 1.0
-    return float(np.mean(np.abs(grey.astype(np.int16) - fill) > _FILL_TOLERANCE))
+    """The share of a picture that is not padding: a colour that fills all corners, or the bottom as no sky does."""
+    is_fill = np.abs(grey.astype(np.int16) - grey[-1, 0]) <= _FILL_TOLERANCE
+    is_padded = is_fill[[0, 0, -1], [0, -1, -1]].all() or is_fill[-1].all()
+    return float(1 - is_fill.mean()) if is_padded else 1.0

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from lhmst_platform.errors import InputError
-from lhmst_platform.evaluation.label_sources import class_folders
+from lhmst_platform.evaluation.label_sources import class_folders, class_labels
 from lhmst_platform.evaluation.labels import labels_of_frame
 from tests.end_to_end.support import lhmst
 
@@ -67,3 +67,12 @@ def test_the_class_folder_of_each_layout(paths, labels):
 def test_a_faulty_frame_is_refused(frame, message):
     with pytest.raises(InputError, match=message):
         labels_of_frame(frame)
+
+
+def test_roots_are_the_classes_only_if_they_hold_none():
+    assert class_labels([("/a/cats", "1.jpg"), ("/b/dogs", "1.jpg")]) == ["cats", "dogs"]
+    assert class_labels([("/a/old", "cats/1.jpg"), ("/a/new", "dogs/1.jpg"), ("/a/new", "2.jpg")]) == [
+        "cats",
+        "dogs",
+        "",
+    ]

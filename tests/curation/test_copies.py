@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from lhmst_platform.demo.scenes import Scene
 from lhmst_platform.duplicates.groups import Candidates, Groups
-from lhmst_platform.vision.copies import are_copies, may_be_copies
+from lhmst_platform.vision.copies import compare, may_be_copies
 from lhmst_platform.vision.perceptual_hash import homographies_between, near_hashes, posed_hashes
 
 SIZE = np.array([640.0, 480.0])
@@ -33,7 +33,7 @@ def thumbnail(picture):
 def judged(a, b, homography=((1, 0, 0), (0, 1, 0), (0, 0, 1))):
     homography, sizes = np.ravel(homography).astype(float), np.array([a.size, b.size], float)
     is_plausible = may_be_copies(homography[None], sizes[:1], sizes[1:])[0]
-    return is_plausible and are_copies(thumbnail(a), thumbnail(b), homography, *sizes)
+    return is_plausible and compare(thumbnail(a), thumbnail(b), homography, *sizes).is_copy
 
 
 def warped(photo, homography):
@@ -58,7 +58,8 @@ def test_something_that_moved_makes_another_shot_and_a_caption_does_not(photo):
     visited.paste(photo.crop((200, 200, 240, 290)).rotate(180), (330, 190))
     ImageDraw.Draw(captioned).text((150, 380), "Greetings from here", 255, ImageFont.load_default(36))
     assert not judged(photo, visited)
-    assert judged(photo, captioned)
+    assert compare(thumbnail(photo), thumbnail(captioned), np.eye(3), SIZE, SIZE) == (True, -1)
+    assert compare(thumbnail(captioned), thumbnail(photo), np.eye(3), SIZE, SIZE) == (True, 1)
 
 
 def test_pages_of_one_template_are_not_copies():

@@ -54,20 +54,6 @@ def test_each_object_gets_a_folder_with_all_its_files(named, tmp_path, form):
         assert {file.is_symlink() for file in folder.iterdir()} == {form == "links"}
 
 
-def test_colmap_pairs_name_files_that_it_can_parse(named, tmp_path):
-    export(named.directory, "colmap", tmp_path / "out")
-    found = []
-    for folder in sorted((tmp_path / "out").iterdir()):
-        image_of = {row["name"]: row["image_id"] for row in read_csv(folder / "names.csv")}
-        assert {file.name for file in (folder / "images").iterdir()} == image_of.keys()
-        assert len({name.lower() for name in image_of}) == len(image_of)
-        assert all(name.isascii() and name[0] != "#" for name in image_of)
-        lines = (folder / "pairs.txt").read_text().splitlines()
-        found.append(sorted([image_of[name] for name in line.split(" ")] for line in lines))
-    tower = [sorted((named.id(TOWER[a]), named.id(TOWER[b]))) for a, b in ((0, 1), (1, 2), (2, 3), (0, 2))]
-    assert found == [sorted(tower), [sorted(map(named.id, ARCH))]]
-
-
 def test_a_split_keeps_objects_and_duplicates_whole(project, tmp_path):
     project.add(*(f"alone {number}.jpg" for number in range(8)))
     project.add("twin.jpg", like="alone 0.jpg")
@@ -101,6 +87,7 @@ def test_a_refused_export_writes_nothing(named, tmp_path):
         ("csv", "out", {"table": "photos; DROP TABLE files"}, InputError, "no table"),
         ("csv", "out", {"table": "edges", "objects": ["1"]}, InputError, "no column object_id"),
         ("links", "out", {"table": "edges"}, InputError, "take a table"),
+        ("links", "out", {"link": True}, InputError, "Only the form dataset"),
         ("links", "out", {"objects": ["9"]}, InputError, "No object"),
         ("split", "out", {"test_share": 20}, InputError, "between 0 and 1"),
         ("split", "out", {"objects": ["1"]}, InputError, "cannot be split"),
@@ -113,9 +100,9 @@ def test_a_refused_export_writes_nothing(named, tmp_path):
 
 def test_photos_that_have_gone_are_reported(named, tmp_path):
     named.remove("night.jpg")
-    (notice,) = export(named.directory, "colmap", tmp_path / "some").notices
+    (notice,) = export(named.directory, "links", tmp_path / "some").notices
     assert "night.jpg" in notice
-    assert (tmp_path / "some/0002-Arch/pairs.txt").read_text() == ""
+    assert [path.name for path in (tmp_path / "some/0002-Arch").iterdir()] == ARCH[:1]
     shutil.rmtree(named.root)
     with pytest.raises(InputError, match="No photo can be read"):
         export(named.directory, "copies", tmp_path / "none")
