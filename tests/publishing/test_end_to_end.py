@@ -97,7 +97,7 @@ def test_colmap_reconstructs_a_landmark_from_the_export(test_data, tmp_path, mon
     project.export("colmap", tmp_path / "export", objects=["1"])
 
     monkeypatch.chdir(tmp_path / "export/0001")
-    (script,) = code_blocks("export.md", "python")
+    (script,) = code_blocks("colmap.md", "python")
     exec(script, found := {})
     with found["pycolmap"].Database.open("colmap.db") as db:
         assert db.num_matched_image_pairs() == len(Path("pairs.txt").read_text().splitlines())
