@@ -14,7 +14,8 @@ from lhmst_platform.settings.section import Section
 
 _IMAGES_A_STARTING_CLUSTER = 3
 _MOST_STARTING_CLUSTERS = 50_000
-_TAU_OF_EMBEDDINGS, _TAU_OF_FEATURES = 0.6, 0.58  # aggregated features leave narrower gaps between clusters
+_GAP_OF_EMBEDDINGS, _GAP_OF_FEATURES = 4.5, 4.0  # aggregated features leave narrower gaps between clusters
+_LARGEST_SHARE = 0.5  # one landmark may well fill much of a collection
 
 
 class _OfGlobalDescriptors(Clusterer):
@@ -64,14 +65,19 @@ class DynamicIqMeans(_OfGlobalDescriptors):
 
     class Options(Section):
         start: int = Field(0, ge=0, description="How many clusters to start from. 0 takes a third of the image count.")
-        tau: float = Field(
+        gap: float = Field(
             0,
             ge=0,
-            lt=1,
-            description="A higher overlap threshold leaves fewer clusters. 0 takes 0.6 with an embedder, else 0.58.",
+            description="Clusters nearer than so many standard deviations merge. 0 takes 4.5 with an embedder, else 4.",
         )
+        tau: float = Field(0, ge=0, lt=1, description="A higher overlap threshold leaves fewer clusters. 0 takes 0.6.")
 
     def parameters(self, images: int, embedded: bool) -> dict[str, Any]:
         usual = min(math.ceil(images / _IMAGES_A_STARTING_CLUSTER), _MOST_STARTING_CLUSTERS)
-        tau = self.options.tau or (_TAU_OF_EMBEDDINGS if embedded else _TAU_OF_FEATURES)
-        return {"n_clusters": self.options.start or usual, "dynamic": True, "tau": tau}
+        return {
+            "n_clusters": self.options.start or usual,
+            "dynamic": True,
+            "gap": self.options.gap or (_GAP_OF_EMBEDDINGS if embedded else _GAP_OF_FEATURES),
+            "tau": self.options.tau or 0.6,
+            "max_share": _LARGEST_SHARE,
+        }

@@ -6,8 +6,9 @@ from lhmst_platform.errors import InputError
 from lhmst_platform.iqmeans.encoding import Encoder
 from lhmst_platform.iqmeans.grid import ProductGrid
 from lhmst_platform.iqmeans.masses import Masses
+from lhmst_platform.iqmeans.precision import DOUBLE, LARGEST_SINGLE
 from lhmst_platform.iqmeans.threads import ROWS_A_TASK, Parallel, spans
-from lhmst_platform.iqmeans.vectors import as_float32
+from lhmst_platform.iqmeans.vectors import Chunk
 
 _MOST_ROWS_A_STEP = 32 * ROWS_A_TASK
 
@@ -25,7 +26,7 @@ class CellTable:
         self._count = 0
         self._slots = np.zeros(grid.side**2, np.int32)  # for each cell: its row plus one, or 0
         self._cells = np.zeros(grid.side**2, np.int32)
-        self._masses = Masses.empty(grid.side**2, len(grid.mean))
+        self._masses = Masses.empty(grid.side**2, len(grid.mean), grid.mean.dtype)
 
     @property
     def cells(self) -> np.ndarray:
@@ -35,13 +36,16 @@ class CellTable:
     def masses(self) -> Masses:
         return self._masses.take(slice(self._count))
 
-    def add(self, vectors: np.ndarray, parallel: Parallel) -> None:
-        """The vectors may be of any real type, and are converted a few at a time."""
-        for span in spans(len(vectors), self._step):
-            self.add_masses(Masses.of_vectors(as_float32(vectors[span])), parallel)
+    def add(self, chunk: Chunk, parallel: Parallel) -> None:
+        """The vectors are converted a few at a time."""
+        dtype = DOUBLE if chunk.largest > LARGEST_SINGLE else self._masses.means.dtype
+        for span in spans(len(chunk.vectors), self._step):
+            masses = chunk.masses(span, dtype)
+            self.add_masses(masses if masses.weights.all() else masses.take(masses.weights > 0), parallel)
 
     def add_masses(self, masses: Masses, parallel: Parallel) -> None:
-        self._absorb(self._encode(masses.means, parallel), masses)
+        if len(masses.means):
+            self._absorb(self._encode(masses.means, parallel), masses)
 
     def rows_of(self, vectors: np.ndarray, parallel: Parallel) -> np.ndarray:
         """For each vector, the row of its cell in `masses`, or -1 if that cell is empty."""
@@ -63,6 +67,11 @@ class CellTable:
         return np.concatenate(parallel(lambda span: self._encoder.cells(vectors[span]), spans(len(vectors))))
 
     def _absorb(self, cells: np.ndarray, points: Masses) -> None:
+        if points.means.itemsize > self._masses.means.itemsize:
+            wider = np.zeros(self._masses.means.shape, DOUBLE)
+            wider[: self._count] = self.masses.means
+            self._masses = self._masses._replace(means=wider)
+        points = points.as_type(self._masses.means.dtype)
         unseen = cells[self._slots[cells] == 0]
         fresh = unseen[np.sort(np.unique(unseen, return_index=True)[1])]  # in order of arrival, however chunks are cut
         self._slots[fresh] = self._count + 1 + np.arange(len(fresh))

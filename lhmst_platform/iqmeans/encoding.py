@@ -1,20 +1,17 @@
 """Training a tight grid for a stream, and finding its vectors' cells quickly."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from lhmst_platform.iqmeans.grid import ProductGrid, train_grid
+from lhmst_platform.iqmeans import tuning
+from lhmst_platform.iqmeans.grid import ProductGrid, principal_frame
 from lhmst_platform.iqmeans.masses import Masses, group_rows
+from lhmst_platform.iqmeans.nearest import nearest_centres
+from lhmst_platform.iqmeans.precision import DOUBLE
 from lhmst_platform.iqmeans.search import search_all, search_groups
-from lhmst_platform.iqmeans.splitting import lloyd
-from lhmst_platform.iqmeans.threads import Parallel
-
-SAMPLE_A_WORD = 96
-_MOST_DIMS = 256
-_TRIAL_A_WORD = 24
-_TRIAL_STEPS = 10
-_FINAL_STEPS = 5
-_WORDS_A_LIST = 384
-_WORDS_A_REGION = 48
+from lhmst_platform.iqmeans.starts import lloyd, search_exactly
+from lhmst_platform.iqmeans.threads import Parallel, serially
 
 
 class Encoder:
@@ -22,26 +19,35 @@ class Encoder:
 
     def __init__(self, grid: ProductGrid) -> None:
         self.grid = grid
-        self._halves = [_WordFinder(words) for words in grid.words]
+        self._halves = [_word_finder(words) for words in grid.words]
 
     def cells(self, vectors: np.ndarray) -> np.ndarray:
-        centred = np.subtract(vectors, self.grid.mean, dtype=np.float32)
+        centred = self.grid.centred(vectors)
         first, second = (
-            finder.nearest(centred @ axes)
-            for finder, axes in zip(self._halves, np.hsplit(self.grid.projection, 2), strict=True)
+            nearest(centred @ axes)
+            for nearest, axes in zip(self._halves, np.hsplit(self.grid.projection, 2), strict=True)
         )
         return first * self.grid.side + second
 
 
-class _WordFinder:
+def _word_finder(words: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Words that need float64 lie too close together for a search in 8 bits."""
+    if words.dtype == DOUBLE:
+        return lambda half: nearest_centres(half, words, serially)[0]
+    return _RegionSearch(words).nearest
+
+
+class _RegionSearch:
     """Finds the nearest of a few regions, and then the nearest of the words around that region."""
 
     def __init__(self, words: np.ndarray) -> None:
         self._words = words
-        count = len(words) // _WORDS_A_REGION if len(words) > 1.5 * _WORDS_A_LIST else 1
+        count = len(words) // tuning.WORDS_A_REGION if len(words) > 1.5 * tuning.WORDS_A_LIST else 1
         self._regions = lloyd(Masses.of_vectors(words), _all_rows(words), words[:count].copy(), 8)[0].means
         scores = 0.5 * (words**2).sum(axis=1) - self._regions @ words.T
-        self._lists = scores.argsort(axis=1, kind="stable")[:, : _WORDS_A_LIST if count > 1 else None].astype(np.int32)
+        self._lists = scores.argsort(axis=1, kind="stable")[:, : tuning.WORDS_A_LIST if count > 1 else None].astype(
+            np.int32
+        )
         self._factors = np.ones(self._lists.shape, np.float32)
 
     def nearest(self, half: np.ndarray) -> np.ndarray:
@@ -57,15 +63,15 @@ def train_tight_grid(sample: np.ndarray, side: int, rng: np.random.Generator, pa
     It starts from the better of two splits: balanced principal axes, and the vectors' own two halves, which suit
     descriptors such as SIFT whose halves describe different places.
     """
-    dims = min(sample.shape[1] + sample.shape[1] % 2, _MOST_DIMS)
-    trial = rng.choice(sample, min(len(sample), _TRIAL_A_WORD * side), replace=False)
-    principal = train_grid(trial, 1, dims, rng)
+    dims = min(sample.shape[1] + sample.shape[1] % 2, tuning.GRID_DIMS)
+    trial = rng.choice(sample, min(len(sample), tuning.TRIAL_A_WORD * side), replace=False)
+    mean, principal = principal_frame(trial, dims, sample.dtype)
     attempts = []
-    for projection in (principal.projection, np.eye(sample.shape[1], dims, dtype=np.float32)):
-        words = np.stack(np.hsplit((trial[:side] - principal.mean) @ projection, 2))
-        attempts.append(_tighten(ProductGrid(principal.mean, projection, words), trial, _TRIAL_STEPS, parallel))
+    for projection in (principal, np.eye(sample.shape[1], dims, dtype=sample.dtype)):
+        words = np.stack(np.hsplit((trial[:side] - mean) @ projection, 2))
+        attempts.append(_tighten(ProductGrid(mean, projection, words), trial, tuning.TRIAL_STEPS, parallel))
     best, _ = min(attempts, key=lambda attempt: attempt[1])
-    return _tighten(best, sample, _FINAL_STEPS, parallel)[0]
+    return _tighten(best, sample, tuning.FINAL_STEPS, parallel)[0]
 
 
 def _tighten(grid: ProductGrid, sample: np.ndarray, steps: int, parallel: Parallel) -> tuple[ProductGrid, float]:
@@ -74,7 +80,8 @@ def _tighten(grid: ProductGrid, sample: np.ndarray, steps: int, parallel: Parall
 
     def improve_words(half: int) -> np.ndarray:
         points = Masses.of_vectors(centred @ np.hsplit(projection, 2)[half])
-        clusters, labels = lloyd(points, _all_rows(centred), words[half], 1)
+        search = search_exactly if words.dtype == DOUBLE else search_all
+        clusters, labels = lloyd(points, _all_rows(centred), words[half], 1, search)
         words[half] = clusters.means
         return clusters.means[labels]
 

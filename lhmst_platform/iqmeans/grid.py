@@ -5,24 +5,35 @@ from typing import NamedTuple
 import numpy as np
 
 from lhmst_platform.errors import InputError
+from lhmst_platform.iqmeans.precision import DOUBLE, LARGEST_SINGLE, SINGLE, working_type
 
 _TRAINING_ITERATIONS = 10
 _SCORES_A_BLOCK = 1 << 17  # stays in the processor's cache between the product and the argmax
 
 
 class ProductGrid(NamedTuple):
-    """A vector's cell is `first * side + second`, from its nearest word in each half of the projected space."""
+    """A vector's cell is `first * side + second`, from its nearest word in each half of the projected space.
 
-    mean: np.ndarray  # float32 [d]
-    projection: np.ndarray  # float32 [d, dims], orthonormal columns; an odd d gets one column of zeros
-    words: np.ndarray  # float32 [2, side, dims / 2]
+    The arrays are float32, or all float64 for vectors that need it.
+    """
+
+    mean: np.ndarray  # [d]
+    projection: np.ndarray  # [d, dims], orthonormal columns; an odd d gets one column of zeros
+    words: np.ndarray  # [2, side, dims / 2]
 
     @property
     def side(self) -> int:
         return self.words.shape[1]
 
     def project(self, vectors: np.ndarray) -> np.ndarray:
-        return np.subtract(vectors, self.mean, dtype=np.float32) @ self.projection
+        return self.centred(vectors) @ self.projection
+
+    def centred(self, vectors: np.ndarray) -> np.ndarray:
+        """In the grid's type. Vectors too far for that keep their side of the grid, which is all that a cell needs."""
+        centred = np.subtract(vectors, self.mean)
+        if centred.dtype != self.mean.dtype:
+            centred = centred.clip(-LARGEST_SINGLE, LARGEST_SINGLE).astype(self.mean.dtype)
+        return centred
 
     def nearest_words(self, projected: np.ndarray) -> np.ndarray:
         """int32 [n, 2]."""
@@ -40,11 +51,16 @@ def train_grid(sample: np.ndarray, side: int, dims: int, rng: np.random.Generato
         raise InputError(f"A grid on {sample.shape[1]}-dimensional vectors cannot have two equal halves of {dims}.")
     if not 0 < side <= len(sample):
         raise InputError(f"A grid with {side} words a half needs as many vectors to train on, and got {len(sample)}.")
-    mean = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
-    centred = np.subtract(sample, mean, dtype=np.float32)
-    projection = _balanced_axes(centred, dims)
+    mean, projection = principal_frame(sample, dims, SINGLE if sample.dtype == SINGLE else working_type(sample))
+    centred = np.subtract(sample, mean, dtype=mean.dtype)
     words = [_train_words(np.ascontiguousarray(half), side, rng) for half in np.hsplit(centred @ projection, 2)]
     return ProductGrid(mean, projection, np.stack(words))
+
+
+def principal_frame(sample: np.ndarray, dims: int, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """A grid's `mean` and `projection`. Where float64 is needed, an outlier may drag a mean away from all the rest."""
+    mean = (np.median(sample, axis=0) if dtype == DOUBLE else sample.mean(axis=0, dtype=DOUBLE)).astype(dtype)
+    return mean, _balanced_axes(np.subtract(sample, mean, dtype=dtype), dims)
 
 
 def nearest_rows(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -68,7 +84,7 @@ def _balanced_axes(centred: np.ndarray, dims: int) -> np.ndarray:
     halves: tuple[list[int], list[int]] = ([], [])
     for axis in range(dims):
         min(halves, key=lambda half: (len(half) == dims // 2, variances[half].sum())).append(axis)
-    return np.ascontiguousarray(axes[:, halves[0] + halves[1]], np.float32)
+    return np.ascontiguousarray(axes[:, halves[0] + halves[1]], centred.dtype)
 
 
 def _train_words(vectors: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
@@ -78,6 +94,6 @@ def _train_words(vectors: np.ndarray, side: int, rng: np.random.Generator) -> np
         nearest = nearest_rows(vectors, words).astype(np.intp)
         counts = np.bincount(nearest, minlength=side)
         sums = np.stack([np.bincount(nearest, column, side) for column in columns], axis=1)
-        words = (sums / np.maximum(counts, 1)[:, None]).astype(np.float32)
+        words = (sums / np.maximum(counts, 1)[:, None]).astype(vectors.dtype)
         words[counts == 0] = vectors[rng.choice(len(vectors), np.count_nonzero(counts == 0), replace=False)]
     return words

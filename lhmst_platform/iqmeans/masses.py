@@ -14,23 +14,23 @@ _ROWS_AHEAD = 4
 class Masses(NamedTuple):
     """A single vector is a mass too, of weight 1 and no scatter. The masses that get clustered are called points."""
 
-    means: np.ndarray  # float32 [n, d]
+    means: np.ndarray  # [n, d]: float32, or float64 where that is too coarse
     weights: np.ndarray  # float64 [n]
     scatters: np.ndarray  # float64 [n]: the summed squared distances to the mean
 
     @classmethod
-    def empty(cls, count: int, dims: int) -> "Masses":
-        return cls(np.zeros((count, dims), np.float32), np.zeros(count), np.zeros(count))
+    def empty(cls, count: int, dims: int, dtype: np.dtype) -> "Masses":
+        return cls(np.zeros((count, dims), dtype), np.zeros(count), np.zeros(count))
 
     @classmethod
     def of_vectors(cls, vectors: np.ndarray) -> "Masses":
         return cls(vectors, np.ones(len(vectors)), np.zeros(len(vectors)))
 
-    def followed_by(self, others: "Masses") -> "Masses":
-        return Masses(*(np.concatenate(columns) for columns in zip(self, others, strict=True)))
-
     def take(self, rows: np.ndarray | slice) -> "Masses":
         return Masses(self.means[rows], self.weights[rows], self.scatters[rows])
+
+    def as_type(self, dtype: np.dtype) -> "Masses":
+        return self._replace(means=np.ascontiguousarray(self.means, dtype))
 
     def absorb(self, points: "Masses", rows: np.ndarray, labels: np.ndarray) -> None:
         """Add the point `rows[i]` to the mass `labels[i]`. The points' own scatters are left to the caller."""
@@ -48,7 +48,7 @@ def group_rows(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def summarise(points: Masses, labels: np.ndarray, count: int, parallel: Parallel) -> Masses:
     """The clusters that `labels` make."""
-    clusters = Masses.empty(count, points.means.shape[1])
+    clusters = Masses.empty(count, points.means.shape[1], points.means.dtype)
     rows, offsets = group_rows(labels, count)
     # Cut between clusters, so that no two threads write to one.
     cuts = np.unique(offsets[np.searchsorted(offsets, np.arange(ROWS_A_TASK, len(rows), ROWS_A_TASK))])
@@ -81,8 +81,8 @@ def _absorb(
         row, label = rows[place], labels[place]
         before = weights[label]
         weights[label] = before + vector_weights[row]
-        share = np.float32(vector_weights[row] / weights[label])
-        distance = np.float32(0)
+        share = means.dtype.type(vector_weights[row] / weights[label])
+        distance = means.dtype.type(0)
         for axis in range(vectors.shape[1]):
             step = vectors[row, axis] - means[label, axis]
             means[label, axis] += share * step

@@ -1,4 +1,4 @@
-"""A pass of Hartigan's moves: a point changes cluster when that lowers the scatter, once both means have shifted.
+"""A pass of Hartigan's method: a point changes cluster when that lowers the scatter, once both means have shifted.
 
 Lloyd's rule ignores the shift, and so stops sooner: a point is held by a mean that it has itself pulled closer.
 Threads propose moves from rounded distances, and one thread makes those that exact distances confirm. So no pass
@@ -14,6 +14,7 @@ from lhmst_platform.iqmeans.vectorised import add_in_any_order, prefetch_row
 from lhmst_platform.numerics.kernels import kernel
 
 _MOVES_AHEAD = 4
+_LEAST_LEFT = 1e-3  # of a point's weight: the mean of a lighter rest of its cluster would be rounding error
 _NEVER = 1e6  # the factor on distances to an empty cluster's centre, which means nothing
 
 
@@ -76,15 +77,15 @@ def _move(
         row, target = rows[place], targets[place]
         source, weight = labels[row], vector_weights[row]
         left, grown = weights[source] - weight, weights[target] + weight
-        if left <= 0:
+        if left <= _LEAST_LEFT * weight:
             continue
-        to_source = to_target = np.float32(0)
+        to_source = to_target = means.dtype.type(0)
         for axis in range(vectors.shape[1]):
             to_source = add_in_any_order(to_source, (vectors[row, axis] - means[source, axis]) ** 2)
             to_target = add_in_any_order(to_target, (vectors[row, axis] - means[target, axis]) ** 2)
         gain, cost = to_source * weight * weights[source] / left, to_target * weight * weights[target] / grown
         if cost < gain:
-            away, towards = np.float32(weight / left), np.float32(weight / grown)
+            away, towards = means.dtype.type(weight / left), means.dtype.type(weight / grown)
             for axis in range(vectors.shape[1]):
                 means[source, axis] -= away * (vectors[row, axis] - means[source, axis])
             for axis in range(vectors.shape[1]):

@@ -24,7 +24,10 @@ class Parameters:
 
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
-        shown = {name: "..." if isinstance(value, tuple) else repr(value) for name, value in self.get_params().items()}
+        shown = {
+            name: "..." if isinstance(value, tuple | list | np.ndarray) else repr(value)
+            for name, value in self.get_params().items()
+        }
         changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name].default)]
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -32,9 +35,13 @@ class Parameters:
         return type(self)(**self.get_params())
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags  # only scikit-learn calls this
+        from sklearn.utils import Tags, TargetTags, TransformerTags  # only scikit-learn calls this
 
-        return Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+        return Tags(
+            estimator_type="clusterer",
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags(["float64", "float32"]),
+        )
 
 
 def _whole(value: Any, least: int) -> bool:
@@ -47,9 +54,19 @@ def _between(value: Any, low: float, high: float) -> bool:
 
 _RULES: dict[str, tuple[str, Any]] = {
     "n_clusters": ("a whole number from 1", lambda value: _whole(value, 1)),
+    "init": (
+        '"split", "k-means++", "random" or an array of centres',
+        lambda value: (
+            value in ("split", "k-means++", "random") if isinstance(value, str) else hasattr(value, "__len__")
+        ),
+    ),
+    "n_init": ('"auto" or a whole number from 1', lambda value: _whole(value, 1) or value == "auto"),
     "algorithm": ('"auto", "grid" or "published"', lambda value: value in ("auto", "grid", "published")),
     "dynamic": ("True or False", lambda value: isinstance(value, bool | np.bool_)),
     "tau": ("between 0 and 1", lambda value: _between(value, 0, 1)),
+    "gap": ("a positive number", lambda value: _between(value, 0, np.inf)),
+    "max_share": ("above 0 and at most 1", lambda value: _between(value, 0, np.inf) and value <= 1),
+    "tol": ("a number from 0", lambda value: _between(value, -np.inf, np.inf) and value >= 0),
     "max_iter": ("None or a whole number from 0", lambda value: value is None or _whole(value, 0)),
     "shortlist": ("a whole number from 2", lambda value: _whole(value, 2)),
     "memory_mb": ("a positive number", lambda value: _between(value, 0, np.inf)),

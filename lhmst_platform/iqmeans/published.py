@@ -5,6 +5,7 @@ import numpy as np
 from lhmst_platform.iqmeans.cells import CellTable
 from lhmst_platform.iqmeans.grid import ProductGrid
 from lhmst_platform.iqmeans.masses import Masses
+from lhmst_platform.iqmeans.nearest import squared_distances
 from lhmst_platform.iqmeans.purging import kept_as_published
 from lhmst_platform.iqmeans.solver import Effort, Solution
 from lhmst_platform.iqmeans.threads import Parallel, joined, spans
@@ -20,15 +21,19 @@ _CENTRES_A_TASK = 512
 def solve_as_published(
     table: CellTable, count: int, tau: float | None, effort: Effort, rng: np.random.Generator, parallel: Parallel
 ) -> Solution:
-    """From random cells. A cell that no centre reaches has the label -1, and a centre that wins no cell is lost."""
+    """From random cells, or from given centres.
+
+    A cell that no centre reaches has the label -1, and a centre that wins no cell is lost.
+    """
     cells = table.masses
     count = min(count, len(cells.means))
-    centres = cells.means[rng.choice(len(cells.means), count, replace=False, p=cells.weights / cells.weights.sum())]
+    drawn = rng.choice(len(cells.means), count, replace=False, p=cells.weights / cells.weights.sum())
+    centres = effort.init.astype(cells.means.dtype) if isinstance(effort.init, np.ndarray) else cells.means[drawn]
     iterations = max(effort.passes, 1)
     for _ in range(iterations):
         labels = assign_cells(table, centres, parallel)
         reached = np.flatnonzero(labels >= 0).astype(np.int32)
-        clusters = Masses.empty(*centres.shape)
+        clusters = Masses.empty(len(centres), centres.shape[1], centres.dtype)
         clusters.absorb(cells, reached, labels[reached])
         kept = clusters.weights > 0
         if tau is not None:
@@ -45,7 +50,7 @@ def assign_cells(table: CellTable, centres: np.ndarray, parallel: Parallel) -> n
     populations = np.zeros(table.grid.side**2)
     populations[table.cells] = table.masses.weights
     target = _TARGET * table.masses.weights.sum() / len(centres)
-    owners, least = np.full(len(populations), -1, np.int32), np.full(len(populations), np.inf, np.float32)
+    owners, least = np.full(len(populations), -1, np.int32), np.full(len(populations), np.inf)
     window = min(_WINDOW, table.grid.side)
     tasks = spans(len(centres), _CENTRES_A_TASK)
     windows = parallel(lambda span: _nearest_words(table.grid, centres[span], window), tasks)
@@ -57,10 +62,10 @@ def assign_cells(table: CellTable, centres: np.ndarray, parallel: Parallel) -> n
 def _nearest_words(grid: ProductGrid, centres: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
     """Words and their squared distances, [centres, 2, window], nearest first."""
     halves = np.stack(np.hsplit(grid.project(centres), 2))
-    distances = (grid.words**2).sum(axis=2)[:, None] - 2 * halves @ grid.words.transpose(0, 2, 1)
+    distances = np.stack([squared_distances(*pair) for pair in zip(halves, grid.words, strict=True)])
     words = np.argpartition(distances, window - 1, axis=2)[..., :window]
     words = np.take_along_axis(words, np.take_along_axis(distances, words, axis=2).argsort(axis=2), axis=2)
-    nearest = np.take_along_axis(distances, words, axis=2) + (halves**2).sum(axis=2, keepdims=True)
+    nearest = np.take_along_axis(distances, words, axis=2)
     return words.transpose(1, 0, 2).copy(), nearest.transpose(1, 0, 2).copy()
 
 
@@ -82,7 +87,7 @@ def _visit(
             columns[row] = 0
         seen = 0.0
         for _ in range(window * window):
-            best_row, best = 0, np.float32(np.inf)
+            best_row, best = 0, np.inf
             for row in range(window):
                 if columns[row] < window and distances[centre, 0, row] + distances[centre, 1, columns[row]] < best:
                     best_row, best = row, distances[centre, 0, row] + distances[centre, 1, columns[row]]

@@ -1,66 +1,130 @@
-"""Dynamic IQ-means: going down by population, a cluster is purged when it overlaps those kept too much.
+"""Dynamic IQ-means: finding the number of clusters, by purging those that overlap others.
 
-Overlaps are relative to a cluster's overlap with itself, and it is kept when 1 / (1 + overlap) >= tau.
+Neighbours that no gap parts are first merged, again and again, into islands. That finds the components of a mixture,
+but on data without gaps it runs on until one island has swallowed nearly all. Such an island goes back to the clusters
+that it started from. Then one purge, which makes no chains, thins out the clusters as far as tau says.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from lhmst_platform.iqmeans.masses import Masses, group_rows
+from lhmst_platform.iqmeans import tuning
+from lhmst_platform.iqmeans.masses import Masses, group_rows, summarise
 from lhmst_platform.iqmeans.shortlists import distances_to, nearby_centres
 from lhmst_platform.iqmeans.solver import Effort, Solution, refine, solve
 from lhmst_platform.iqmeans.threads import Parallel, spans
 from lhmst_platform.iqmeans.vectorised import add_in_any_order
 from lhmst_platform.numerics.kernels import kernel
 
-_NEIGHBOURS = 8
-_PASSES_A_ROUND = 4
+_PUBLISHED_NEIGHBOURS = 8
 _PAIRS_A_TASK = 256
-_CHANCE = 1.5  # k-means picks its members, so its means lie this much further apart than those of random samples
-_PRIOR = 2  # a small cluster's variance is pooled with this many typical points
-# The halves of one Gaussian are 2.7 of their own standard deviations apart, and those of a uniform slab 3.5.
-# Widening the clusters this much puts the border, at tau = 0.6, at 4.5.
-_WIDENING = 3.5
-_TINY = 1e-35
+_NORMALITY_SAMPLE = 16_384
+_TINY = np.finfo(float).tiny
+
+
+class Purging(NamedTuple):
+    """The parameters of `IQMeans` with these names."""
+
+    tau: float
+    gap: float
+    max_share: float
 
 
 def solve_dynamically(
-    points: Masses, count: int, tau: float, effort: Effort, rng: np.random.Generator, parallel: Parallel
+    points: Masses, count: int, purging: Purging, effort: Effort, rng: np.random.Generator, parallel: Parallel
 ) -> Solution:
-    """Start from `count` clusters, and alternate purges and passes until nothing overlaps."""
-    a_round = effort._replace(passes=min(effort.passes, _PASSES_A_ROUND))
-    labels, clusters, passes = solve(points, count, a_round, rng, parallel)
-    # Relocation would now give up small true clusters to cut large ones, whose halves the next purge joins again.
+    """Start from `count` clusters."""
+    # The tests of a gap read weights as counts, so the average point must count at least once.
+    counted = points._replace(
+        **{name: getattr(points, name) / min(points.weights.mean(), 1) for name in ("weights", "scatters")}
+    )
+    a_round = effort._replace(passes=min(effort.passes, tuning.PASSES_A_ROUND), starts=1)
+    start = solve(counted, count, a_round, rng, parallel)
+    # Relocation would now give up small true clusters to cut large ones.
     effort, a_round = effort._replace(relocating=False), a_round._replace(relocating=False)
-    while len(clusters.means) > 1:
-        neighbours = nearby_centres(clusters.means, 1 + _NEIGHBOURS, rng, parallel)[:, 1:]
-        overlaps = _overlaps_between_centres(points, labels, clusters, neighbours, parallel)
-        kept, heirs = _purge(clusters.weights, neighbours, overlaps, tau, summed=False)
-        if kept.all():
-            break
-        labels = (np.cumsum(kept, dtype=np.int32) - 1)[heirs][labels]
-        labels, clusters, more = refine(points, labels, int(kept.sum()), a_round, rng, parallel)
-        passes += more
-    labels, clusters, more = refine(points, labels, len(clusters.means), effort, rng, parallel)
-    return Solution(labels, clusters, passes + more)
+    islands = _merge_into_islands(counted, start, purging.gap, a_round, rng, parallel)
+    overgrown = _overgrown(counted, start, islands, purging.max_share, rng)
+    labels = np.where(overgrown[islands.labels], len(overgrown) + start.labels, islands.labels)
+    used, labels = np.unique(labels, return_inverse=True)
+    labels = labels.astype(np.int32)
+    clusters = summarise(counted, labels, len(used), parallel)
+    neighbours, gaps = _gaps(counted, labels, clusters, tuning.PURGE_NEIGHBOURS, rng, parallel)
+    overlaps = np.exp(-((gaps / (2 * tuning.WIDENING)) ** 2))
+    kept, heirs = _purge(clusters.weights, neighbours, overlaps, 1 / purging.tau - 1, summed=True)
+    final = refine(points, heirs[labels], int(kept.sum()), effort, rng, parallel)
+    return final._replace(passes=islands.passes + final.passes)
 
 
 def kept_as_published(clusters: Masses, tau: float, rng: np.random.Generator, parallel: Parallel) -> np.ndarray:
     """Which clusters the paper's rule keeps: inner products of weighted isotropic Gaussians, summed."""
-    neighbours = nearby_centres(clusters.means, 1 + _NEIGHBOURS, rng, parallel)[:, 1:]
+    neighbours = nearby_centres(clusters.means, 1 + _PUBLISHED_NEIGHBOURS, rng, parallel)[:, 1:]
     dims = clusters.means.shape[1]
     variances = clusters.scatters / clusters.weights / dims
-    variances = np.maximum(variances, 1e-3 * variances.mean() + _TINY)
+    variances = np.maximum(variances, 1e-3 * np.median(variances) + _TINY)
     both = variances[:, None] + variances[neighbours]
     logarithms = np.log(clusters.weights[neighbours] / clusters.weights[:, None])
-    logarithms += dims / 2 * np.log(2 * variances[:, None] / both) - distances_to(clusters.means, neighbours) / both / 2
-    return _purge(clusters.weights, neighbours, np.exp(logarithms.clip(max=100)), tau, summed=True)[0]
+    logarithms += dims / 2 * np.log(2 * variances[:, None] / both) - _ratio(
+        distances_to(clusters.means, neighbours), 2 * both
+    )
+    return _purge(clusters.weights, neighbours, np.exp(logarithms.clip(max=100)), 1 / tau - 1, summed=True)[0]
 
 
-def _overlaps_between_centres(
-    points: Masses, labels: np.ndarray, clusters: Masses, neighbours: np.ndarray, parallel: Parallel
+def _merge_into_islands(
+    points: Masses, start: Solution, gap: float, a_round: Effort, rng: np.random.Generator, parallel: Parallel
+) -> Solution:
+    labels, clusters, passes = start
+    while True:
+        neighbours, gaps = _gaps(points, labels, clusters, tuning.GAP_NEIGHBOURS, rng, parallel)
+        kept, heirs = _purge(clusters.weights, neighbours, gap - gaps, 0, summed=False)
+        if kept.all():
+            return Solution(labels, clusters, passes)
+        labels, clusters, more = refine(points, heirs[labels], int(kept.sum()), a_round, rng, parallel)
+        passes += more
+
+
+def _overgrown(
+    points: Masses, start: Solution, islands: Solution, max_share: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """The overlap of each pair as two Gaussians on the line through their centres, which suits any dimension."""
+    """Which islands are chains rather than clusters: many points and many starting clusters, in no one shape."""
+    weights = islands.clusters.weights
+    pieces = np.bincount(islands.labels, points.weights / start.clusters.weights[start.labels])
+    overgrown = (weights > max_share * weights.sum()) & (pieces > tuning.MOST_PIECES)
+    for island in np.flatnonzero(overgrown):
+        rows = np.flatnonzero(islands.labels == island)
+        sample = points.take(rng.choice(rows, min(len(rows), _NORMALITY_SAMPLE), replace=False))
+        overgrown[island] = not _looks_gaussian(sample)
+    return overgrown
+
+
+def _looks_gaussian(sample: Masses) -> bool:
+    """By Mardia's multivariate skewness on the first principal axes, and the kurtosis along each."""
+    shares = sample.weights / sample.weights.sum()
+    centred = sample.means - shares @ sample.means
+    variances, axes = np.linalg.eigh(centred.T @ (shares[:, None] * centred))
+    main = np.flatnonzero(variances > 1e-12 * variances[-1])[-tuning.NORMALITY_DIMS :]
+    white, dims, count = centred @ axes[:, main] / np.sqrt(variances[main]), len(main), 1 / (shares @ shares)
+    moments = (shares[:, None] * white).T @ (white[:, :, None] * white[:, None]).reshape(len(white), -1)
+    skewness, excess = np.square(moments).sum(), np.abs(shares @ white**4 - 3).max()
+    # For a Gaussian, count * skewness / 6 is chi-squared, and a kurtosis has the variance 24 / count.
+    freedom = dims * (dims + 1) * (dims + 2) / 6
+    return bool(
+        skewness <= 6 * (freedom + 4 * np.sqrt(2 * freedom)) / count + tuning.MOST_SKEWNESS * dims
+        and excess <= 4 * np.sqrt(24 / count) + tuning.MOST_KURTOSIS
+    )
+
+
+def _gaps(
+    points: Masses, labels: np.ndarray, clusters: Masses, length: int, rng: np.random.Generator, parallel: Parallel
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cluster's neighbours, and how many standard deviations away they are on the line through the two centres.
+
+    That suits any dimension. The halves of one Gaussian are 2.7 apart, and those of a uniform slab 3.5.
+    """
     count, dims = clusters.means.shape
+    neighbours = nearby_centres(clusters.means, 1 + length, rng, parallel)[:, 1:]
+    if count == 1:
+        return neighbours, np.empty((1, 0))
     own = np.broadcast_to(np.arange(count)[:, None], neighbours.shape)
     pairs, places = np.unique([own * count + neighbours, neighbours * np.int64(count) + own], return_inverse=True)
     (near, far), along = np.divmod(pairs, count), np.empty(len(pairs))
@@ -68,33 +132,43 @@ def _overlaps_between_centres(
 
     def measure(span: slice) -> None:
         axes = clusters.means[far[span]] - clusters.means[near[span]]
-        axes /= np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), _TINY)
+        axes /= np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), np.finfo(axes.dtype).tiny)
         _scatter_along(points.means, points.weights, rows, offsets, clusters.means, near[span], axes, along[span])
 
     parallel(measure, spans(len(pairs), _PAIRS_A_TASK))
     inside_cells = np.bincount(labels, points.scatters, count)  # its direction is unknown
     scatters = (along + inside_cells[near] / dims)[places].reshape(2, *neighbours.shape).sum(axis=0)
-    freedom = clusters.weights[own] + clusters.weights[neighbours] - 2
+    freedom = np.maximum(clusters.weights[own] + clusters.weights[neighbours] - 2, 0)
     variances = _pooled(scatters, freedom)
     # The means of few points lie apart by chance alone, and in many dimensions by far.
     whole, inverse = clusters.scatters + inside_cells, 1 / clusters.weights
     chance = _pooled(whole[own] + whole[neighbours], freedom) * (inverse[own] + inverse[neighbours])
     distances = distances_to(clusters.means, neighbours)
-    gaps = np.maximum(distances - _CHANCE * chance, 0) ** 2 / (distances + _TINY)
-    return np.exp(-gaps / (4 * _WIDENING**2 * variances + _TINY))
+    lengths = _ratio(np.maximum(distances - tuning.CHANCE * chance, 0), np.sqrt(distances))
+    return neighbours, _ratio(lengths, np.sqrt(variances.clip(min=0))).clip(max=1e3)
+
+
+def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    """0 / 0 is 0."""
+    with np.errstate(over="ignore"):
+        return numerators / np.maximum(denominators, _TINY)
 
 
 def _pooled(scatters: np.ndarray, freedom: np.ndarray) -> np.ndarray:
-    return (scatters + _PRIOR * scatters.sum() / max(freedom.sum(), 1)) / (freedom + _PRIOR)
+    typical = scatters.sum() / max(freedom.sum(), 1)
+    return (scatters + tuning.VARIANCE_PRIOR * typical) / (freedom + tuning.VARIANCE_PRIOR)
 
 
 def _purge(
-    weights: np.ndarray, neighbours: np.ndarray, overlaps: np.ndarray, tau: float, summed: bool
+    weights: np.ndarray, neighbours: np.ndarray, overlaps: np.ndarray, limit: float, summed: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which clusters are kept, and for each cluster the kept one that takes its points."""
+    """Going down by population, purge each cluster whose overlap with those kept so far passes the limit.
+
+    It gives which are kept, and for each cluster the one that takes its points, by its place among those.
+    """
     kept, heirs = np.zeros(len(weights), bool), np.arange(len(weights))
-    _keep_in_order(np.argsort(-weights, kind="stable"), neighbours.copy(), overlaps, 1 / tau - 1, summed, kept, heirs)
-    return kept, heirs
+    _keep_in_order(np.argsort(-weights, kind="stable"), neighbours.copy(), overlaps, float(limit), summed, kept, heirs)
+    return kept, (np.cumsum(kept, dtype=np.int32) - 1)[heirs]
 
 
 @kernel
@@ -134,7 +208,7 @@ def _scatter_along(
     for pair in range(len(clusters)):
         cluster, scatter = clusters[pair], 0.0
         for place in range(offsets[cluster], offsets[cluster + 1]):
-            row, position = rows[place], np.float32(0)
+            row, position = rows[place], means.dtype.type(0)
             for axis in range(vectors.shape[1]):
                 position = add_in_any_order(position, (vectors[row, axis] - means[cluster, axis]) * axes[pair, axis])
             scatter += weights[row] * position * position

@@ -2,17 +2,12 @@
 
 import numpy as np
 
+from lhmst_platform.iqmeans import tuning
 from lhmst_platform.iqmeans.masses import Masses, group_rows
 from lhmst_platform.iqmeans.search import search_all
 from lhmst_platform.iqmeans.shortlists import distances_to
-from lhmst_platform.iqmeans.splitting import lloyd
+from lhmst_platform.iqmeans.starts import lloyd
 from lhmst_platform.iqmeans.threads import Parallel
-
-_PARTNERS = 4
-_FEWEST_TRIALS = 32
-_CLUSTERS_A_TRIAL = 50
-_CUT_ITERATIONS = 3
-_WORTH_ANOTHER_ROUND = 1e-3  # share of the scatter
 
 
 def relocate(points: Masses, labels: np.ndarray, clusters: Masses, shortlists: np.ndarray, parallel: Parallel) -> float:
@@ -22,9 +17,9 @@ def relocate(points: Masses, labels: np.ndarray, clusters: Masses, shortlists: n
     """
     total = 0.0
     while True:
-        saved = _relocate_some(points, labels, clusters, shortlists[:, 1 : 1 + _PARTNERS], parallel)
+        saved = _relocate_some(points, labels, clusters, shortlists[:, 1 : 1 + tuning.MERGE_PARTNERS], parallel)
         total += saved
-        if saved <= (_WORTH_ANOTHER_ROUND * max(clusters.scatters.sum(), 0) if clusters.weights.all() else 0):
+        if saved <= (tuning.WORTH_ANOTHER_ROUND * max(clusters.scatters.sum(), 0) if clusters.weights.all() else 0):
             return total
 
 
@@ -32,7 +27,7 @@ def _relocate_some(
     points: Masses, labels: np.ndarray, clusters: Masses, neighbours: np.ndarray, parallel: Parallel
 ) -> float:
     costs, partners = _merge_costs(clusters, neighbours)
-    trials = max(_FEWEST_TRIALS, len(costs) // _CLUSTERS_A_TRIAL, np.count_nonzero(clusters.weights == 0))
+    trials = max(tuning.FEWEST_CUTS, len(costs) // tuning.CLUSTERS_A_CUT, np.count_nonzero(clusters.weights == 0))
     widest = np.argsort(-clusters.scatters, kind="stable")[:trials]
     widest = widest[(clusters.scatters[widest] > costs.min()) & (clusters.weights[widest] > 0)]
     if not len(widest):
@@ -72,7 +67,7 @@ def _merge_costs(clusters: Masses, neighbours: np.ndarray) -> tuple[np.ndarray, 
     """The least scatter that merging each cluster with one of its neighbours would add, and that neighbour."""
     own = np.arange(len(neighbours))
     weights, others = clusters.weights[:, None], clusters.weights[neighbours]
-    added = distances_to(clusters.means, neighbours) * weights * others / np.maximum(weights + others, 1)
+    added = distances_to(clusters.means, neighbours) * (weights / np.where(others > 0, weights + others, 1) * others)
     alone = np.where(weights == 0, 0, np.inf)
     costs = np.hstack([alone, np.where(others > 0, added, np.inf)])
     best = costs.argmin(axis=1)
@@ -82,4 +77,4 @@ def _merge_costs(clusters: Masses, neighbours: np.ndarray) -> tuple[np.ndarray, 
 def _cut(points: Masses, rows: np.ndarray, mean: np.ndarray) -> tuple[Masses, np.ndarray]:
     """Two halves, from a first cut through the mean that faces the farthest point."""
     farthest = points.means[rows[search_all(points.means, rows, mean[None])[1].argmax()]]
-    return lloyd(points, rows, np.stack([2 * mean - farthest, farthest]), _CUT_ITERATIONS)
+    return lloyd(points, rows, np.stack([2 * mean - farthest, farthest]), tuning.CUT_ITERATIONS)

@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from lhmst_platform.iqmeans.vectorised import add_in_any_order, instruction, larger, prefetch_row
-from lhmst_platform.numerics.kernels import kernel, subkernel
+from lhmst_platform.iqmeans.vectorised import add_in_any_order, larger, prefetch_row
+from lhmst_platform.numerics.kernels import intrinsic, kernel, subkernel
 
 _LANES = 8  # points in a vector register, with four coordinates each
 _TILE = 2 * _LANES  # points that are compared at once...
@@ -38,14 +38,15 @@ def search_groups(
     Group g is `rows[offsets[g]:offsets[g + 1]]`. It lies around `origins[g]`, and is compared with the centres
     `shortlists[g]` (int32), whose distances are multiplied by `factors[g]`. Ties go to the first in the list.
     """
+    real = points.dtype
     quads = -(-points.shape[1] // 4)
     listed = -(-shortlists.shape[1] // _STRIDE) * _STRIDE
-    nearest, scores = np.empty(len(rows), np.int32), np.empty(len(rows), np.float32)
+    nearest, scores = np.empty(len(rows), np.int32), np.empty(len(rows), real)
     point_codes, centre_codes = np.zeros((_TILE, 4 * quads), np.int8), np.zeros((listed, 4 * quads), np.int8)
-    point_facts, centre_facts = np.zeros((4, _TILE), np.float32), np.zeros((4, listed), np.float32)
+    point_facts, centre_facts = np.zeros((4, _TILE), real), np.zeros((4, listed), real)
     centre_facts[_NORM], centre_facts[_FACTOR] = np.inf, 1  # the padding at the end of a list never wins
     scratch = (
-        np.empty(points.shape[1], np.float32),
+        np.empty(points.shape[1], real),
         point_codes,
         point_codes.view(np.int32),
         point_facts,
@@ -53,7 +54,7 @@ def search_groups(
         centre_codes,
         centre_facts,
         np.empty(_TILE, np.int32),
-        np.empty(_TILE, np.float32),
+        np.empty(_TILE, real),
     )
     _search(points, rows, offsets, origins, centres, shortlists, factors, scratch, nearest, scores)
     return nearest, scores
@@ -112,19 +113,20 @@ def _round(
     facts: np.ndarray,
 ) -> None:
     # Rounding lengthens a vector by at most half a unit a coordinate.
-    longest = np.float32(_LARGEST_NORM - len(origin) ** 0.5 / 2)
+    real = residual.dtype.type
+    longest, least = real(_LARGEST_NORM - len(origin) ** 0.5 / 2), np.finfo(residual.dtype).tiny
     for place in range(count):
         prefetch_row(vectors, rows[min(place + _ROWS_AHEAD, len(rows) - 1)])
         row = rows[place]
-        norm = peak = np.float32(0)
+        norm = peak = real(0)
         for axis in range(len(origin)):
             value = vectors[row, axis] - origin[axis]
             residual[axis] = value
             norm = add_in_any_order(norm, value * value)
             peak = larger(peak, abs(value))
-        scale = larger(larger(peak / np.float32(_LARGEST_CODE), np.sqrt(norm) / longest), np.float32(1e-30))
-        inverse = np.float32(1) / scale
-        norm = total = np.float32(0)
+        scale = larger(larger(peak / real(_LARGEST_CODE), np.sqrt(norm) / longest), least)
+        inverse = real(1) / scale
+        norm = total = real(0)
         for axis in range(len(origin)):
             code = np.rint(residual[axis] * inverse)
             codes[place, axis] = np.int32(code)
@@ -133,23 +135,23 @@ def _round(
         facts[_SCALE, place], facts[_NORM, place], facts[_SUM, place] = scale, norm * scale * scale, total
 
 
-_I16, _I32, _F32 = ir.IntType(16), ir.IntType(32), ir.FloatType()
+_I16, _I32 = ir.IntType(16), ir.IntType(32)
 _BYTES, _SHORTS = ir.VectorType(ir.IntType(8), 4 * _LANES), ir.VectorType(_I16, 2 * _LANES)
-_INTS, _FLOATS = ir.VectorType(_I32, _LANES), ir.VectorType(_F32, _LANES)
+_INTS = ir.VectorType(_I32, _LANES)
 
 
 class _Emitter:
     """Writes the vector instructions of `_scan`."""
 
-    def __init__(self, context: Any, builder: ir.IRBuilder) -> None:
-        self.builder = builder
+    def __init__(self, context: Any, builder: ir.IRBuilder, real: ir.Type) -> None:
+        self.builder, self.real, self.reals = builder, real, ir.VectorType(real, _LANES)
         self.has_avx2 = "+avx2" in context.codegen().magic_tuple()[2].split(",")
 
     def address(self, array: Any, kind: ir.Type, row: Any, column: Any) -> ir.Value:
-        """Where a `kind` starts in a two-dimensional array. Columns are counted in units of four bytes."""
+        """Where a `kind` starts in a two-dimensional array."""
         build = self.builder
         row, column = (cgutils.intp_t(index) if isinstance(index, int) else index for index in (row, column))
-        offset = build.add(build.mul(row, build.extract_value(array.strides, 0)), build.mul(column, column.type(4)))
+        offset = build.add(build.mul(row, build.extract_value(array.strides, 0)), build.mul(column, array.itemsize))
         return cgutils.pointer_add(build, array.data, offset, kind.as_pointer())
 
     def load(self, array: Any, kind: ir.Type, row: Any, column: Any) -> ir.Value:
@@ -177,47 +179,49 @@ class _Emitter:
         with cgutils.for_range(build, build.extract_value(tile.shape, 0)) as quad:
             points = [self.load(tile, _INTS, quad.index, lane) for lane in range(0, _TILE, _LANES)]
             for centre, totals in zip(centres, sums, strict=True):
-                coordinates = self.spread(self.load(codes, _I32, centre, quad.index))
+                coordinates = self.spread(self.load(codes, _I32, centre, build.mul(quad.index, quad.index.type(4))))
                 for register, total in zip(points, totals, strict=True):
                     build.store(build.add(build.load(total), self.pair_products(register, coordinates)), total)
         products: list[list[ir.Value]] = []
         for centre, totals in zip(centres, sums, strict=True):
-            excess = build.shl(self.spread(build.fptosi(self.load(facts, _F32, _SUM, centre), _I32)), _INTS(7))
+            excess = build.shl(self.spread(build.fptosi(self.load(facts, self.real, _SUM, centre), _I32)), _INTS(7))
             products.append([])
             for total in totals:
                 halves = build.bitcast(build.load(total), _INTS)
                 wrapped = build.sub(build.add(halves, build.lshr(halves, _INTS(16))), excess)
-                products[-1].append(build.sitofp(build.ashr(build.shl(wrapped, _INTS(16)), _INTS(16)), _FLOATS))
+                products[-1].append(build.sitofp(build.ashr(build.shl(wrapped, _INTS(16)), _INTS(16)), self.reals))
         return products
 
 
 def _emit_scan(context: Any, build: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-    emit = _Emitter(context, build)
+    emit = _Emitter(context, build, context.get_value_type(signature.args[1].dtype))
     tile, point_facts, codes, facts, winners, least = (
         context.make_array(kind)(context, build, value) for kind, value in zip(signature.args, arguments, strict=True)
     )
     lanes, index = range(0, _TILE, _LANES), cgutils.intp_t
     best_places = [cgutils.alloca_once_value(build, _INTS(None)) for _ in lanes]
-    best_scores = [cgutils.alloca_once_value(build, _FLOATS(float("inf"))) for _ in lanes]
+    best_scores = [cgutils.alloca_once_value(build, emit.reals(float("inf"))) for _ in lanes]
     with cgutils.for_range_slice(build, index(0), build.extract_value(codes.shape, 0), index(_STRIDE)) as (first, _):
         centres = [build.add(first, index(step)) for step in range(_STRIDE)]
         for centre, products in zip(centres, emit.dot_products(tile, codes, facts, centres), strict=True):
-            scale, norm, factor = (emit.spread(emit.load(facts, _F32, row, centre)) for row in (_SCALE, _NORM, _FACTOR))
+            scale, norm, factor = (
+                emit.spread(emit.load(facts, emit.real, row, centre)) for row in (_SCALE, _NORM, _FACTOR)
+            )
             place = emit.spread(build.trunc(centre, _I32))
             for lane, product, best_place, best_score in zip(lanes, products, best_places, best_scores, strict=True):
-                scales = build.fmul(build.fadd(scale, scale), emit.load(point_facts, _FLOATS, _SCALE, lane))
-                norms = build.fadd(norm, emit.load(point_facts, _FLOATS, _NORM, lane))
+                scales = build.fmul(build.fadd(scale, scale), emit.load(point_facts, emit.reals, _SCALE, lane))
+                norms = build.fadd(norm, emit.load(point_facts, emit.reals, _NORM, lane))
                 score = build.fmul(factor, build.fsub(norms, build.fmul(scales, product)))
                 wins = build.fcmp_ordered("<", score, build.load(best_score))
                 build.store(build.select(wins, score, build.load(best_score)), best_score)
                 build.store(build.select(wins, place, build.load(best_place)), best_place)
     for lane, best_place, best_score in zip(lanes, best_places, best_scores, strict=True):
         build.store(build.load(best_place), emit.address(winners, _INTS, 0, lane), align=4)
-        build.store(build.load(best_score), emit.address(least, _FLOATS, 0, lane), align=4)
+        build.store(build.load(best_score), emit.address(least, emit.reals, 0, lane), align=4)
     return context.get_dummy_value()
 
 
-@instruction
+@intrinsic
 def _scan(typing: Any, tile: Any, point_facts: Any, codes: Any, facts: Any, winners: Any, least: Any) -> Any:
     """Write the place and the score of the best listed centre, for each point of the tile."""
     return types.void(tile, point_facts, codes, facts, winners, least), _emit_scan

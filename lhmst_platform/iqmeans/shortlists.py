@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from lhmst_platform.iqmeans import tuning
 from lhmst_platform.iqmeans.masses import Masses, group_rows
-from lhmst_platform.iqmeans.splitting import split
+from lhmst_platform.iqmeans.nearest import squared_distances
+from lhmst_platform.iqmeans.starts import split
 from lhmst_platform.iqmeans.threads import Parallel, spans
 
-_POOL_A_PLACE = 10  # a region's centres choose their lists from a pool this many times as long
-_REGION_SIZE = 64
 _REGIONS_A_TASK = 16
 
 
@@ -21,23 +21,21 @@ def nearby_centres(centres: np.ndarray, length: int, rng: np.random.Generator, p
     """
     count = len(centres)
     length = min(length, count)
-    pool_size = min(count, _POOL_A_PLACE * length)
-    region_count = math.ceil(count / _REGION_SIZE)
+    pool_size = min(count, tuning.POOL_A_PLACE * length)
+    region_count = math.ceil(count / tuning.REGION_SIZE)
     regions = split(Masses.of_vectors(centres), np.arange(count, dtype=np.int32), region_count, rng, parallel)
     rows, offsets = group_rows(regions, region_count)
     members = [region for region in np.split(rows, offsets[1:-1]) if len(region)]
-    centred = centres - centres.mean(axis=0)
-    half_norms = _half_norms(centred)
     shortlists = np.empty((count, length), np.int32)
     shortlists[:, 0] = np.arange(count)
 
     def fill(span: slice) -> None:
-        origins = np.stack([centred[region].mean(axis=0) for region in members[span]])
-        pools = _least(half_norms - origins @ centred.T, pool_size)
-        for region, origin, pool in zip(members[span], origins, pools, strict=True):
-            around = centred[pool] - origin
-            for block in spans(len(region), 4 * _REGION_SIZE):
-                scores = _half_norms(around) - (centred[region[block]] - origin) @ around.T
+        origins = np.stack([centres[region].mean(axis=0) for region in members[span]])
+        pools = _least(squared_distances(origins, centres), pool_size)
+        for region, pool in zip(members[span], pools, strict=True):
+            around = centres[pool]
+            for block in spans(len(region), 4 * tuning.REGION_SIZE):
+                scores = squared_distances(centres[region[block]], around)
                 scores[region[block, None] == pool] = np.inf
                 nearest = _least(scores, length - 1)
                 order = np.take_along_axis(scores, nearest, axis=1).argsort(axis=1)
@@ -51,12 +49,9 @@ def distances_to(centres: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """The exact squared distance from each centre to each of its `neighbours`, which are [k, m]."""
     distances = np.empty(neighbours.shape)
     for place, column in enumerate(neighbours.T):
-        distances[:, place] = 2 * _half_norms(centres[column] - centres)
+        steps = centres[column] - centres
+        distances[:, place] = np.einsum("ij,ij->i", steps, steps)
     return distances
-
-
-def _half_norms(vectors: np.ndarray) -> np.ndarray:
-    return 0.5 * np.einsum("ij,ij->i", vectors, vectors)
 
 
 def _least(scores: np.ndarray, count: int) -> np.ndarray:

@@ -4,21 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lhmst_platform.iqmeans import tuning
 from lhmst_platform.iqmeans.masses import Masses, summarise
 from lhmst_platform.iqmeans.moves import move_points
 from lhmst_platform.iqmeans.relocation import relocate
 from lhmst_platform.iqmeans.shortlists import nearby_centres
-from lhmst_platform.iqmeans.splitting import split
+from lhmst_platform.iqmeans.starts import first_labels
 from lhmst_platform.iqmeans.threads import Parallel
 
-_SETTLED = 1e-4  # a pass that saves less than this share of the scatter is the last
-_FEWEST_PASSES, _MOST_PASSES = 6, 64
-_CHEAP_VISITS = 2_000_000  # of points by passes
+_UNEVEN_WEIGHTS = 1e3
 
 
 class Effort(NamedTuple):
     passes: int
     shortlist: int
+    tolerance: float  # a pass that saves less than this share of the scatter is the last
+    init: str | np.ndarray
+    starts: int
     relocating: bool = True
 
 
@@ -29,15 +31,24 @@ class Solution(NamedTuple):
 
 
 def usual_passes(points: int) -> int:
-    """Few for a large input, where later passes gain under half a percent, and more where they cost nothing."""
-    return min(max(_CHEAP_VISITS // points, _FEWEST_PASSES), _MOST_PASSES)
+    return min(max(tuning.CHEAP_VISITS // points, tuning.FEWEST_PASSES), tuning.MOST_PASSES)
+
+
+def usual_starts(points: Masses, count: int) -> int:
+    """With few clusters, one start can end some percent from the best. With many, their luck evens out."""
+    affordable = tuning.CHEAP_VALUES // points.means.size
+    return max(min(affordable, tuning.CLUSTERS_OF_ALL_STARTS // count, tuning.MOST_STARTS), 1)
 
 
 def solve(points: Masses, count: int, effort: Effort, rng: np.random.Generator, parallel: Parallel) -> Solution:
     """`count` clusters, or as many as there are distinct points."""
-    count = min(count, len(points.means))
-    labels = split(points, np.arange(len(points.means), dtype=np.int32), count, rng, parallel)
-    return refine(points, labels, count, effort, rng, parallel)
+    if isinstance(effort.init, np.ndarray):  # each cluster stays the heir of the centre that it was given
+        effort = effort._replace(starts=1, relocating=False)
+    else:
+        count = min(count, len(points.means))
+    starts = (first_labels(points, count, effort.init, rng, parallel) for _ in range(effort.starts))
+    solutions = (refine(points, labels, count, effort, rng, parallel) for labels in starts)
+    return min(solutions, key=lambda solution: solution.clusters.scatters.sum())
 
 
 def refine(
@@ -46,6 +57,8 @@ def refine(
     clusters = summarise(points, labels, count, parallel)
     shortlists = np.arange(count, dtype=np.int32)[:, None]
     passes, settled = 0, False
+    # When a far or a heavy point leaves a running mean, it takes that mean's digits along.
+    drifting = points.means.dtype == np.float64 or points.weights.max() > _UNEVEN_WEIGHTS * points.weights.min()
     relocate(points, labels, clusters, shortlists, parallel)
     while passes < effort.passes:
         if settled or _time_to_look_around(passes):
@@ -53,7 +66,9 @@ def refine(
             if settled and not relocated:
                 break
             shortlists = nearby_centres(clusters.means, effort.shortlist, rng, parallel)
-        settled = move_points(points, labels, clusters, shortlists, parallel) <= _SETTLED * clusters.scatters.sum()
+        saved = move_points(points, labels, clusters, shortlists, parallel)
+        clusters = summarise(points, labels, count, parallel) if drifting else clusters
+        settled = saved <= effort.tolerance * clusters.scatters.sum()
         passes += 1
     used = clusters.weights > 0
     return Solution((np.cumsum(used, dtype=np.int32) - 1)[labels], clusters.take(used), passes)

@@ -3,43 +3,39 @@
 numba's cache does not notice an edit here: clear the `__pycache__` of this folder after one.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from lhmst_platform.numerics.kernels import intrinsic
 
 _CACHE_LINE = 64
 
 
-def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """numba's `intrinsic`. Kernels call the result without the definition's first argument."""
-    return intrinsic(definition)
-
-
-@instruction
+@intrinsic
 def add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
     def emit(context: Any, build: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
         return build.fadd(*arguments, flags=["reassoc", "nsz"])
 
-    return types.float32(types.float32, types.float32), emit
+    return total(total, total), emit
 
 
-@instruction
+@intrinsic
 def larger(typing: Any, first: Any, second: Any) -> Any:
     """`max` of two numbers that are not NaN."""
 
     def emit(context: Any, build: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        single = ir.FloatType()
-        maximum = cgutils.get_or_insert_function(build.module, ir.FunctionType(single, [single] * 2), "llvm.maxnum.f32")
+        kind = arguments[0].type
+        name = f"llvm.maxnum.f{first.bitwidth}"
+        maximum = cgutils.get_or_insert_function(build.module, ir.FunctionType(kind, [kind] * 2), name)
         return build.call(maximum, arguments, fastmath=["nnan", "nsz"])
 
-    return types.float32(types.float32, types.float32), emit
+    return first(first, first), emit
 
 
-@instruction
+@intrinsic
 def prefetch_row(typing: Any, matrix: Any, row: Any) -> Any:
     """Ask memory for a row that will be read soon."""
 

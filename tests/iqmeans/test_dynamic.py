@@ -22,14 +22,38 @@ def test_one_gaussian_is_one_cluster(dims):
     assert IQMeans(20, dynamic=True, random_state=0).fit(vectors).n_clusters_ == 1
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "published"])
-def test_a_higher_tau_leaves_fewer_clusters(manifold, algorithm):
-    counts = [
-        IQMeans(100, dynamic=True, tau=tau, algorithm=algorithm, grid_side=64, max_iter=4, random_state=0)
-        .fit(manifold[:3000, :4])
-        .n_clusters_
-        for tau in (0.5, 0.57, 0.9)
+@pytest.mark.parametrize(("dims", "separation"), [(2, 50), (64, 2)])
+def test_a_few_gaussians_are_found_from_far_too_many(dims, separation):
+    vectors, truth = mixture(3, 4000, dims, separation, np.random.default_rng(0))
+    assert adjusted_rand_score(truth, IQMeans(200, dynamic=True, random_state=0).fit_predict(vectors)) > 0.99
+
+
+def test_without_gaps_k_falls_smoothly_with_tau_and_no_cluster_swallows_the_rest(manifold):
+    models = [
+        IQMeans(200, dynamic=True, tau=tau, max_iter=2, random_state=0).fit(manifold[:4000])
+        for tau in (0.5, 0.55, 0.6, 0.65, 0.9, 0.95)
     ]
+    counts = np.array([model.n_clusters_ for model in models])
+    assert np.all(np.diff(counts) < 0) and np.all(counts[:-1] < 3 * counts[1:])
+    assert counts[0] > 3 * counts[-1]
+    assert np.bincount(models[2].labels_).max() < 0.05 * 4000
+
+
+def test_islands_in_a_crowd_without_gaps_stay_whole(manifold):
+    islands, truth = mixture(5, 600, 24, 30, np.random.default_rng(0))
+    model = IQMeans(300, dynamic=True, random_state=0).fit(np.vstack([islands / 4, manifold[:4000]]))
+    assert adjusted_rand_score(truth, model.labels_[:600]) == 1
+    assert len(set(model.labels_[600:])) > 30
+
+
+def test_max_share_lets_a_large_island_of_any_shape_stay_whole(manifold):
+    vectors = np.vstack([manifold[:1500], manifold[1500:3000] + 10])
+    assert IQMeans(150, dynamic=True, max_share=0.6, random_state=0).fit(vectors).n_clusters_ == 2
+
+
+def test_the_published_rule_purges_more_at_a_higher_tau(manifold):
+    options = {"dynamic": True, "algorithm": "published", "grid_side": 64, "max_iter": 4, "random_state": 0}
+    counts = [IQMeans(100, tau=tau, **options).fit(manifold[:3000, :4]).n_clusters_ for tau in (0.5, 0.57, 0.9)]
     assert counts[0] > counts[1] > counts[2]
 
 

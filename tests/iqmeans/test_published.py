@@ -32,7 +32,7 @@ def plain_assignment(table, centres):
 @pytest.mark.parametrize(("side", "count"), [(5, 12), (40, 8), (40, 150)])
 def test_the_inverted_search_equals_a_plain_version(manifold, side, count):
     table = CellTable(train_grid(manifold[:2000], side, 24, np.random.default_rng(0)))
-    table.add(manifold[:5000], serially)
+    table.add_masses(Masses.of_vectors(manifold[:5000]), serially)
     centres = manifold[-count:]
     assert assign_cells(table, centres, serially).tolist() == plain_assignment(table, centres)
 

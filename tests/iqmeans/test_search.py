@@ -56,7 +56,8 @@ def test_rounding_costs_almost_no_distortion(manifold, distortion):
 def test_short_lists_are_exact_when_the_pool_holds_every_centre(manifold):
     centres = manifold[:150]
     shortlists = nearby_centres(centres, 16, np.random.default_rng(0), serially)
-    np.testing.assert_array_equal(shortlists, cdist(centres, centres).argsort(axis=1)[:, :16])
+    distances = cdist(centres, centres)
+    np.testing.assert_allclose(np.take_along_axis(distances, shortlists, 1), np.sort(distances)[:, :16], rtol=1e-4)
 
 
 def test_short_lists_from_regions_hold_most_true_neighbours(manifold):

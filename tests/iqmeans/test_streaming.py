@@ -9,6 +9,7 @@ from lhmst_platform.errors import InputError
 from lhmst_platform.iqmeans.cells import CellTable
 from lhmst_platform.iqmeans.encoding import Encoder
 from lhmst_platform.iqmeans.grid import train_grid
+from lhmst_platform.iqmeans.masses import Masses
 from lhmst_platform.iqmeans.threads import serially
 
 
@@ -20,7 +21,7 @@ def grid(manifold):
 def table_of(grid, *chunks):
     table = CellTable(grid)
     for chunk in chunks:
-        table.add(chunk, serially)
+        table.add_masses(Masses.of_vectors(chunk), serially)
     return table
 
 
@@ -109,6 +110,34 @@ def test_beyond_the_budget_a_second_reading_recovers_what_cells_lose(manifold, d
     assert not hasattr(twice, "labels_")
     best, blurred, refined = (distortion(vectors, model.cluster_centers_) for model in (in_memory, once, twice))
     assert refined < min(blurred, 1.04 * best)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "grid"])
+@pytest.mark.parametrize("spoil", ["offset", "far groups", "early outlier", "late outlier"])
+def test_cells_keep_the_digits_that_the_vectors_need(manifold, distortion, algorithm, spoil):
+    vectors = manifold[:6000, :6].astype(float)
+    if spoil.endswith("outlier"):
+        vectors[0 if spoil == "early outlier" else -1, 0] = 1e37
+    else:
+        vectors[:: 1 if spoil == "offset" else 2] += 1.7e9
+    in_memory = IQMeans(20, n_init=1, random_state=0).fit(vectors)
+    streamed = IQMeans(20, algorithm=algorithm, memory_mb=0.7, n_init=1, random_state=0).fit(np.split(vectors, 12))
+    assert streamed.grid_ is not None
+    usual = vectors[1:-1]  # a late outlier shares its cell, and so blurs its own centre
+    assert distortion(usual, streamed.cluster_centers_) < 1.1 * distortion(usual, in_memory.cluster_centers_)
+
+
+@pytest.mark.parametrize("options", [{}, {"algorithm": "grid"}, {"memory_mb": 0.1}])
+def test_streams_weigh_their_vectors(options):
+    vectors, weights = np.random.default_rng(0).normal(size=(2000, 2)), np.zeros(2000)
+    weights[vectors[:, 0] > 0] = 0.25
+    weights[vectors[:, 1] > 1] = 3
+    model = IQMeans(1, random_state=0, **options)
+    for half in (slice(1000), slice(1000, None)):
+        model.partial_fit(vectors[half], sample_weight=weights[half])
+    expected = np.average(vectors, axis=0, weights=weights)
+    np.testing.assert_allclose(model.cluster_centers_[0], expected, atol=1e-4)
+    np.testing.assert_allclose(model.refine(vectors, weights).cluster_centers_[0], expected, atol=0.1)
 
 
 @pytest.mark.slow
