@@ -26,8 +26,8 @@ _AXES_SAMPLE = 4096
 def squared_distances(vectors: np.ndarray, others: np.ndarray) -> np.ndarray:
     """[n, m], for two arrays of one type. Each is right to about half the digits of that type, or more."""
     products = vectors @ others.T
-    norms = (np.einsum("ij,ij->i", rows, rows) for rows in (vectors, others))
-    _complete_distances(vectors, others, *norms, np.sqrt(np.finfo(products.dtype).eps), products)
+    norms, other_norms = (np.einsum("ij,ij->i", rows, rows) for rows in (vectors, others))
+    _complete_distances(vectors, others, norms, other_norms, np.sqrt(np.finfo(products.dtype).eps), products)
     return products
 
 
