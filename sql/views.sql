@@ -243,6 +243,6 @@ SELECT image_id, CASE
     WHEN image_id IN (SELECT unnest([image_a, image_b]) FROM links)
         THEN 'It resembles other photos, but too weakly to join them.'
     WHEN feature_count < 100 THEN 'It has too little detail to match, as a flat, blurred or tiny picture has.'
-    ELSE 'None of the photos that look most like it shows the same thing.'
+    ELSE 'It has no verified match among the photos that look most like it.'
 END AS reason
 FROM images ANTI JOIN object_members USING (image_id);

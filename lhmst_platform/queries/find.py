@@ -13,6 +13,7 @@ from lhmst_platform.errors import InputError
 from lhmst_platform.execution.run import Progress
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.queries.photo_search import Corners, PhotoMatch, PhotoSearch
+from lhmst_platform.queries.query_picture import check_box
 from lhmst_platform.storage.ids import format_id
 
 # The object is chosen from at least this many matches, so that it does not depend on how few are listed.
@@ -62,6 +63,7 @@ class Answer(NamedTuple):
 
 
 def find_one(search: PhotoSearch, photo: Path | bytes, limit: int, box: Sequence[float] | None) -> Found:
+    check_box(box)
     try:
         if isinstance(photo, Path):
             matches = search.find(photo, max(limit, _VOTERS), box)
@@ -91,6 +93,7 @@ def find_many(
         except InputError as error:
             return [], str(error)
 
+    check_box(box)
     photos, attempts = [photo for place in places for photo in _files_at(place, search.directory)], []
     with progress("Searching", len(photos)) as advance:
         for outcome in threads.map(attempt, photos):

@@ -52,9 +52,14 @@ def blurred(image: Decoded) -> Decoded:
     return _resampled(image, (0, 0, image.width, image.height), _COARSE_SIDE)
 
 
+def check_box(box: Sequence[float] | None) -> None:
+    if box is not None and not (len(box) == 4 and all(map(math.isfinite, box)) and box[0] < box[2] and box[1] < box[3]):
+        raise InputError(
+            "A box is LEFT,TOP,RIGHT,BOTTOM in pixels, with LEFT less than RIGHT and TOP less than BOTTOM."
+        )
+
+
 def _inside(box: Sequence[float], width: int, height: int) -> Box:
-    if len(box) != 4 or not all(map(math.isfinite, box)) or box[0] >= box[2] or box[1] >= box[3]:
-        raise InputError("a box is LEFT,TOP,RIGHT,BOTTOM in pixels, with RIGHT above LEFT and BOTTOM above TOP")
     left, top, right, bottom = np.clip(np.rint(box), 0, [width, height] * 2).astype(int).tolist()
     if min(right - left, bottom - top) < _SMALLEST_BOX:
         raise InputError(

@@ -71,8 +71,8 @@ def test_one_photo_says_why_it_is_where_it_is(project, tmp_path):
     project.correct("detach", "c.jpg")
     project.sync([["a.jpg", "b.jpg", "c.jpg"]], **dictated)
     for photo, reason, candidates in [
-        ("far.jpg", "None of the photos", []),
-        ("logo.jpg", "None of the photos", ["a.jpg"]),
+        ("far.jpg", "no verified match", []),
+        ("logo.jpg", "no verified match", ["a.jpg"]),
         ("near.jpg", "not well enough", ["b.jpg", "a.jpg"]),
         ("c.jpg", "A correction took it out", ["b.jpg"]),
         ("b.jpg", "joined to a.jpg by 60 matching points", ["c.jpg", "near.jpg"]),
