@@ -30,17 +30,18 @@ class QueryPicture(NamedTuple):
 
     def decoded(self, side: int, colour: bool = False) -> tuple[Decoded, tuple[int, int]]:
         """With the place of its top left corner in the whole picture."""
-        whole = self._decode(side, colour)
         if self.box is None:
-            return whole, (0, 0)
+            return self._decode(side, colour), (0, 0)
+        whole = self._decode(side, colour=True)
         left, top, right, bottom = box = _inside(self.box, whole.width, whole.height)
         full_side = max(whole.width, whole.height)
         needed = min(side * full_side // max(right - left, bottom - top), full_side, _LARGEST_DECODED_SIDE)
         if needed > max(whole.pixels.shape[:2]):
-            whole = self._decode(needed, colour)
+            whole = self._decode(needed, colour=True)
         part = _resampled(whole, box, side)
         Image.fromarray(_resampled(whole, box, THUMBNAIL_SIDE).pixels).save(thumbnail := io.BytesIO(), "JPEG")
-        return part._replace(thumbnail=thumbnail.getvalue()), (left, top)
+        pixels = part.pixels if colour else np.array(Image.fromarray(part.pixels).convert("L"))
+        return part._replace(pixels=pixels, thumbnail=thumbnail.getvalue()), (left, top)
 
     def _decode(self, side: int, colour: bool) -> Decoded:
         folder, name = str(self.path.absolute().parent), os.fsencode(self.path.name)
