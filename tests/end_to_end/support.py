@@ -28,3 +28,10 @@ def built(directory, photos, settings="", **options):
 
 def copy_of(folder, destination):
     return shutil.copytree(folder, destination, symlinks=True)
+
+
+def tag(jpeg, keyword):
+    """Write a keyword into the file, as a photo manager does."""
+    packet = f"http://ns.adobe.com/xap/1.0/\0<dc:subject>{keyword}</dc:subject>".encode()
+    content = jpeg.read_bytes()
+    jpeg.write_bytes(content[:2] + b"\xff\xe1" + (len(packet) + 2).to_bytes(2) + packet + content[2:])
