@@ -1,12 +1,16 @@
 """What is known of each file, and which files hold each image."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from lhmst_platform.collection.known_roots import known_roots
 from lhmst_platform.collection.listing import Entry
 from lhmst_platform.collection.roots import UNREADABLE, FileRef
+from lhmst_platform.numerics.arrays import among
+from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import FILES
 
@@ -50,3 +54,14 @@ def image_files(store: Store) -> dict[int, list[FileRef]]:
     for image_id, root_id, raw_path in found:
         files[image_id].append(FileRef(roots[root_id].location, raw_path))
     return dict(files)
+
+
+def file_ids_of(store: Store, image_ids: Sequence[int]) -> list[list[int]]:
+    """For each image, the distinct ids of its files, rising."""
+    found = defaultdict(set)
+    if image_ids:
+        rows = store.read(FILES, ["image_id", "file_id"]).drop_null()
+        rows = rows.filter(among(column(rows, "image_id"), np.array(image_ids, np.int64)))
+        for image_id, file_id in zip(*rows.to_pydict().values(), strict=True):
+            found[image_id].add(file_id)
+    return [sorted(found[image_id]) for image_id in image_ids]

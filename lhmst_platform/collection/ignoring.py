@@ -32,7 +32,7 @@ _MANAGERS_FOLDER = re.compile(
 )
 
 # A whole name in brackets, such as [Private], is no class of letters unless it consists of ranges, as [a-f] does.
-_NAME_IN_BRACKETS = re.compile(r"(?<![^/])\[(?!!?(?:.-.)+\])[^]/]*\](?![^/])")
+_NAME_IN_BRACKETS = re.compile(r"(?<![^/\0])\[(?!!?(?:.-.)+\])[^]/]*\](?![^/])")
 
 
 def is_litter(path: bytes) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.collection.files import file_ids_of
 from lhmst_platform.collection.isolated_decoding import from_any
 from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.execution.checkpoints import save_as_you_go
@@ -79,7 +80,13 @@ def _save(run: Run, outcomes: dict[int, _Outcome], file_ids: dict[int, int]) -> 
     with run.store.transaction():
         if failed:
             run.store.append(
-                DECODER_FAILURES, table_of(DECODER_FAILURES.schema, image_id=list(failed), reason=list(failed.values()))
+                DECODER_FAILURES,
+                table_of(
+                    DECODER_FAILURES.schema,
+                    image_id=list(failed),
+                    reason=list(failed.values()),
+                    file_ids=file_ids_of(run.store, list(failed)),
+                ),
             )
         if done:
             features = joined([outcome.features for outcome in done.values()])

@@ -1,11 +1,12 @@
 """The features stage: from FILES to IMAGES, with features and a thumbnail for each."""
 
+import operator
 from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 
-from lhmst_platform.collection.files import image_files
+from lhmst_platform.collection.files import file_ids_of, image_files
 from lhmst_platform.collection.isolated_decoding import decoder_fingerprint
 from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.execution.run import Run
@@ -53,14 +54,12 @@ def update_features(run: Run) -> None:
     live = np.fromiter(files, np.int64)
     unavailable = _fill(run, files)
     failures = store.read(DECODER_FAILURES)
-    failures = failures.filter(among(column(failures, "image_id"), live))
     waiting = table_of(UNDECODABLE.schema, image_id=list(unavailable), reason=list(unavailable.values()))
-    undecodable = pa.concat_tables([failures, waiting]).sort_by("image_id")
+    undecodable = pa.concat_tables([failures.select(UNDECODABLE.schema.names), waiting]).sort_by("image_id")
     keep_only(store, live[~among(live, column(undecodable, "image_id"))])
     images, is_all_read = with_metadata(run, store.read(EXTRACTED).sort_by("image_id"))
     with store.transaction():
         store.write(FRAMES, images)
-        store.write(DECODER_FAILURES, failures, _decoder_key(run))
         store.write(UNDECODABLE, undecodable)
         # Without a key, the next run tries the unavailable files again.
         store.write(IMAGES, images, _images_key(run) if is_all_read and not unavailable else "")
@@ -86,8 +85,7 @@ def _fill(run: Run, files: dict[int, list[FileRef]]) -> dict[int, str]:
             store.drop([FEATURE_PARTS])
         if store.key(FILE_METADATA.name) != _METADATA_REVISION:
             store.set_parts(FILE_METADATA.name, [], _METADATA_REVISION)
-        if store.key(DECODER_FAILURES.name) != _decoder_key(run):
-            store.set_parts(DECODER_FAILURES.name, [], _decoder_key(run))
+        store.write(DECODER_FAILURES, _standing_failures(run), _decoder_key(run))
     extracted = _extracted_within_limit(run)
     done = (extracted & images_with_thumbnails(run.directory)) | _ids(store, DECODER_FAILURES)
     missing = {image_id: copies for image_id, copies in files.items() if image_id not in done}
@@ -95,6 +93,15 @@ def _fill(run: Run, files: dict[int, list[FileRef]]) -> dict[int, str]:
     unavailable = {image_id: reason for image_id, reason in unavailable.items() if image_id not in extracted}
     refuse_to_lose(store, unavailable)
     return unavailable
+
+
+def _standing_failures(run: Run) -> pa.Table:
+    """Broken metadata can stop a decoder too, so an image is tried again when its files' bytes change."""
+    failures = run.store.read(DECODER_FAILURES)
+    if run.store.key(DECODER_FAILURES.name) != _decoder_key(run):
+        return failures[:0]
+    now = file_ids_of(run.store, failures["image_id"].to_pylist())
+    return failures.filter(np.array([*map(operator.eq, now, failures["file_ids"].to_pylist())], bool))
 
 
 def _extracted_within_limit(run: Run) -> set[int]:

@@ -18,8 +18,10 @@ def lhmst(*arguments, code=0, **options):
     return done
 
 
-def built(directory, photos, settings="", **options):
+def built(directory, photos, settings="", corrected_as=None, **options):
     directory.mkdir(parents=True)
+    if corrected_as and (corrected_as.directory / "corrections.toml").exists():
+        shutil.copy(corrected_as.directory / "corrections.toml", directory)
     (directory / "lhmst.toml").write_text(settings)
     project = Project(directory, **options)
     project.sync(photos)

@@ -147,9 +147,9 @@ def test_a_part_that_was_cut_off_in_copying_is_named(project, entry, share):
     (part,) = project.store().parts(entry)
     os.truncate(part, int(part.stat().st_size * share))
     shutil.copy("new.jpg", "photos")
-    for work in (partial(project.find, "new.jpg"), partial(project.sync, "photos")):
-        with pytest.raises(RefusedError, match=f"{part.name} is damaged"):
-            work()
+    with pytest.raises(RefusedError, match=f"{part.name} is damaged"):
+        project.find("new.jpg")
+    assert f"{part.name} was damaged" in project.sync("photos").notices[0]
 
 
 def test_a_damaged_store_is_refused_with_advice_that_works(project):

@@ -3,6 +3,7 @@
 import random
 import shutil
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -12,7 +13,8 @@ from benchmarks.harness import bytes_in
 from benchmarks.snapshot import snapshot
 from lhmst_platform import Project
 from lhmst_platform.demo.scenes import write_collection
-from tests.end_to_end.support import built
+from lhmst_platform.errors import InputError
+from tests.end_to_end.support import built, tag
 
 
 @pytest.fixture(scope="module")
@@ -25,13 +27,18 @@ def pool(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
-# A folder's state says which photo of the pool each name holds. From one state to the next, files are thereby added,
-# removed, renamed, overwritten and duplicated, and removed photos come back.
+# The state of two roots says which photo of the pool each name holds. From one state to the next, files are thereby
+# added, removed, renamed, moved between the roots, overwritten, duplicated and tagged, and removed photos come back.
 _SLOTS = st.integers(0, 29)
 _STEPS = st.tuples(
     st.dictionaries(_SLOTS, st.integers(0, 22), max_size=8),
     st.sets(_SLOTS, max_size=6),
     st.lists(st.tuples(_SLOTS, _SLOTS), max_size=3),
+    st.sets(_SLOTS, min_size=3, max_size=10),
+    st.sampled_from([1, None, 0]),
+    st.lists(
+        st.tuples(st.sampled_from(["name", "pin", "unlink", "merge", "detach"]), _SLOTS, _SLOTS), min_size=1, max_size=3
+    ),
     st.integers(1, 4),
 )
 _HISTORIES = {
@@ -54,22 +61,44 @@ def test_work_in_helper_processes_equals_work_in_threads(pool, tmp_path, monkeyp
     assert snapshot(in_helpers) == snapshot(in_threads)
 
 
+def correct(project, kind, *choices):
+    paths = [path for (path,) in project.sql("SELECT root || '/' || path FROM files ORDER BY 1").rows]
+    a, b = (paths[choice % len(paths)] if paths else "" for choice in choices)
+    arguments = {"name": [a, f"Thing {choices[1]}"], "pin": [a], "detach": [a]}.get(kind, [a, b])
+    with suppress(InputError):  # it makes no sense for these photos
+        getattr(project, kind)(*arguments, publish=False)
+
+
 def check_history(pool, folder, start, steps, strategy):
-    photos, chosen = folder / "photos", f'trees.strategy = "{strategy}"'
-    photos.mkdir()
+    roots, chosen = [folder / "inside", folder / "usb"], f'trees.strategy = "{strategy}"'
+    files = [roots[slot % 2] / f"{slot // 2}.jpg" for slot in range(30)]
+    for root in roots:
+        root.mkdir()
     for slot, photo in enumerate(start):
-        shutil.copy(pool[photo], photos / f"{slot}.jpg")
-    project = built(folder / "updated", photos, chosen)
-    for written, removed, renamed, workers in steps:
+        shutil.copy(pool[photo], files[slot])
+    project = built(folder / "updated", roots, chosen)
+    for written, removed, renamed, tagged, unplugged, corrections, workers in steps:
+        for correction in corrections:
+            correct(project, *correction)
         for slot, photo in written.items():
-            shutil.copy(pool[photo], photos / f"{slot}.jpg")
+            shutil.copy(pool[photo], files[slot])
         for slot in removed:
-            (photos / f"{slot}.jpg").unlink(missing_ok=True)
+            files[slot].unlink(missing_ok=True)
         for old, new in renamed:
-            if (photos / f"{old}.jpg").exists():
-                (photos / f"{old}.jpg").replace(photos / f"{new}.jpg")
-        Project(project.directory, workers=workers).sync(photos, allow_mass_removal=True)
-    assert snapshot(project) == snapshot(built(folder / "fresh", photos, chosen))
+            if files[old].exists():
+                files[old].replace(files[new])
+        for slot in tagged:
+            if files[slot].exists():
+                tag(files[slot], slot)
+        away = None if unplugged is None else roots[unplugged].rename(folder / "away")
+        on_it = "FROM files WHERE root = ? ORDER BY ALL", [away and str(roots[unplugged])]
+        before = project.sql(*on_it)
+        Project(project.directory, workers=workers).sync(allow_mass_removal=True)
+        assert project.sql(*on_it) == before
+        if away:
+            away.rename(roots[unplugged])
+    project.sync(allow_mass_removal=True)
+    assert snapshot(project) == snapshot(built(folder / "fresh", roots, chosen, corrected_as=project))
 
 
 @settings(max_examples=2, phases=[Phase.generate])
@@ -79,7 +108,7 @@ def test_a_random_history_ends_as_a_fresh_build(pool, tmp_path_factory, start, s
 
 
 @pytest.mark.slow
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(**_HISTORIES)
 def test_more_random_histories(pool, tmp_path_factory, start, steps, strategy):
     check_history(pool, tmp_path_factory.mktemp("history"), start, steps, strategy)

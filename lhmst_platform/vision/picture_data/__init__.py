@@ -1,1 +1,1 @@
-"""The bytes of a file that decide its upright picture, found without decoding it. Editing metadata leaves them alone."""
+"""The bytes of a file that decide its upright picture, found without decoding it. Metadata is not among them."""

@@ -10,7 +10,7 @@ BLOCK_BYTES = 1 << 18
 
 
 class Source:
-    """A structure that points at the same bytes over and over raises ValueError, so the cost follows the file's size."""
+    """A structure that points at the same bytes over and over raises ValueError, which bounds the cost."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
