@@ -34,6 +34,11 @@ _STATUS_CODES = {
 }
 
 
+class _GalleryFiles(StaticFiles):
+    async def check_config(self) -> None:
+        """The folder is missing until the first sync, and until then no file is found in it."""
+
+
 def make_application(project: Project, publisher: Publisher, searcher: Searcher) -> Starlette:
     page = page_html(served=True)
 
@@ -85,7 +90,10 @@ def make_application(project: Project, publisher: Publisher, searcher: Searcher)
         _route("POST", "/api/picture", lambda _, body: _picture(pictures.upright_upload(project, body))),
         _route("GET", "/original/{image}", original),
         _route("GET", "/picture/{image}", picture),
-        *(Mount(f"/{name}", StaticFiles(directory=gallery / name, check_dir=False)) for name in ("data", "thumbnails")),
+        *(
+            Mount(f"/{name}", _GalleryFiles(directory=gallery / name, check_dir=False))
+            for name in ("data", "thumbnails")
+        ),
     ]
     return Starlette(
         routes=routes,

@@ -70,7 +70,7 @@ PAGES.changes = async ([asked]) => {
 };
 
 const CORRECTION_WORDS = {
-  name: ({ name }) => (name ? `Named ${name}` : "Removed a name"),
+  name: ({ name }) => `Named “${name}”`,
   pin: () => "Pinned as the iconic image",
   merge: () => "Merged into one object",
   detach: ({ images }) => `Detached ${counted(images.length, "photo")}`,

@@ -161,7 +161,7 @@ function rename(choice, typed) {
     return {
       steps: [{ action: "name", images: [choice.image], name }],
       preview: choice.home ? { objects: { [named.id]: named } } : await previewOfMoving([choice], named),
-      summary: name ? `Named it ${name}.${twin ? " Another object has that name." : ""}` : "Removed the name.",
+      summary: name ? `Named it “${name}”.${twin ? " Another object has that name." : ""}` : "Removed the name.",
       offers: twin ? [{ label: "Merge the two", run: mergeTwins }] : [],
     };
   });

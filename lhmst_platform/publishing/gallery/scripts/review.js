@@ -34,9 +34,15 @@ const QUEUES = {
 const asked = {};
 const passed = new Set();
 
-async function openQuestions(name) {
-  const isOpen = (item) => !hidden.get(questionKey(item)) && QUEUES[name].isOpen(endChoice(item.a), endChoice(item.b));
-  return (await load("review"))[name].filter(isOpen);
+const isOpen = (name, item) =>
+  !hidden.get(questionKey(item)) && QUEUES[name].isOpen(endChoice(item.a), endChoice(item.b));
+const openQuestions = async (name) => (await load("review"))[name].filter((item) => isOpen(name, item));
+
+async function stillAsked(name) {
+  const item = asked[name];
+  if (!item) return null;
+  for (const end of [item.a, item.b]) end.object = (await detailsOf(end.image, end.object))?.photo.object;
+  return isOpen(name, item) ? item : null;
 }
 
 async function reviewTabs() {
@@ -56,8 +62,7 @@ PAGES.review = async ([name]) => {
   const queue = QUEUES[name];
   const open = await openQuestions(name);
   const waiting = open.filter((item) => !passed.has(questionKey(item)));
-  const held = asked[name];
-  const item = held ? (open.find((other) => questionKey(other) === questionKey(held)) ?? held) : waiting[0];
+  const item = (await stillAsked(name)) ?? waiting[0];
   const navigation = await reviewTabs();
   asked[name] = item;
   if (!item) {
@@ -81,10 +86,7 @@ PAGES.review = async ([name]) => {
     if (asked[name] !== item) return;
     // The ends are looked up when the answer's turn comes, as an earlier answer may have moved them.
     async function plan() {
-      const ends = await Promise.all(
-        [item.a, item.b].map(async (end) => endChoice({ ...end, object: await currentHome(end) })),
-      );
-      const made = await planOf(...ends);
+      const made = await planOf(endChoice(item.a), endChoice(item.b));
       return { ...made, preview: { ...made.preview, hidden: { [key]: true } } };
     }
     const saving = correct(plan, comeBack);
@@ -121,6 +123,3 @@ PAGES.review = async ([name]) => {
   top.actions = actions;
   return [navigation, top, pair(side(item.a, item.region, name === "merges"), side(item.b, item.other_region, true))];
 };
-
-// The published object of a question's end, which a question that was held through new results may have wrong.
-const currentHome = async ({ image, object }) => (await detailsOf(image, object))?.photo.object;

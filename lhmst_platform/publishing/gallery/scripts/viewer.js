@@ -177,13 +177,14 @@ function whyAlone({ photo }, home, actions) {
       ),
     );
   }
-  return [
-    pair(figure(photo)),
-    note(html("b", {}, "In no object. "), sentence(photo.reason)),
-    actions,
-    boxHint(),
-    photo.candidates && [html("h2", {}, "Nearest candidates"), photo.candidates.map(candidate)],
-  ];
+  const reason = note(html("b", {}, "In no object. "), photo.reason);
+  const nearest = photo.candidates && [html("h2", {}, "Nearest candidates"), photo.candidates.map(candidate)];
+  return html(
+    "div",
+    { class: "alone" },
+    html("div", {}, pair(figure(photo)), boxHint()),
+    html("div", {}, reason, actions, nearest),
+  );
 }
 
 function related(photo) {
