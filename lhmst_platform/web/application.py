@@ -90,10 +90,8 @@ def make_application(project: Project, publisher: Publisher, searcher: Searcher)
         _route("POST", "/api/picture", lambda _, body: _picture(pictures.upright_upload(project, body))),
         _route("GET", "/original/{image}", original),
         _route("GET", "/picture/{image}", picture),
-        *(
-            Mount(f"/{name}", _GalleryFiles(directory=gallery / name, check_dir=False))
-            for name in ("data", "thumbnails")
-        ),
+        Mount("/data", _GalleryFiles(directory=gallery / "data", check_dir=False)),
+        Mount("/thumbnails", _GalleryFiles(directory=gallery / "thumbnails", check_dir=False)),
     ]
     return Starlette(
         routes=routes,

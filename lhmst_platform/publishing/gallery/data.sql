@@ -6,13 +6,26 @@ CREATE TEMPORARY MACRO doubtful_below() AS 0.9;
 CREATE TEMPORARY MACRO url_of(raw_path) AS replace(regexp_replace(hex(raw_path), '(..)', '%\1', 'g'), '%2F', '/');
 CREATE TEMPORARY MACRO whole_pixels(region) AS TRY_CAST(flatten(region) AS BIGINT[]);
 
+-- Among several roots, a path is shown under its root's name, or under the whole root where two share a name.
+CREATE TEMPORARY TABLE shown_roots AS
+SELECT root_id, root, CASE
+    WHEN count(*) OVER () = 1 THEN ''
+    WHEN count(*) OVER (PARTITION BY parse_filename(root)) = 1 THEN parse_filename(root) || '/'
+    ELSE root || '/'
+END AS prefix
+FROM roots;
+
+CREATE TEMPORARY VIEW shown_files AS
+SELECT image_id AS image, prefix || path AS path, root_id AS root, raw_path FROM files JOIN shown_roots USING (root);
+
 -- Each image, under the first of its files.
 CREATE TEMPORARY TABLE shown AS
-SELECT image_id AS image, file.path, file.url, files, width, height, taken_at, batch, object
+SELECT image, file.path, file.root, file.url, files, width, height, taken_at, batch, object
 FROM images
 JOIN (
-    SELECT image_id, min({path: path, url: url_of(raw_path)}) AS file, count(*) AS files FROM files GROUP BY image_id
-) USING (image_id)
+    SELECT image, min({path: path, root: root, url: url_of(raw_path)}) AS file, count(*) AS files
+    FROM shown_files GROUP BY image
+) ON image = image_id
 LEFT JOIN (SELECT image_id, min(object_id) AS object FROM object_members GROUP BY image_id) USING (image_id);
 
 -- The pairs of images that a page shows side by side, by the list that they are in. `place` orders each list.
@@ -62,7 +75,7 @@ FROM cluster_events JOIN project ON clusterer = object_clusterer LEFT JOIN (SELE
 CREATE TEMPORARY VIEW object_data AS
 WITH members AS (
     SELECT place AS object_id, list(json_object(
-        'image', image, 'path', path, 'url', url, 'files', files, 'width', width, 'height', height,
+        'image', image, 'path', path, 'root', root, 'url', url, 'files', files, 'width', width, 'height', height,
         'taken_at', taken_at, 'batch', batch, 'parent', other, 'kind', words, 'confidence', probability,
         'inliers', inliers, 'distance', distance, 'region', region, 'other_region', other_region, 'related', related
     ) ORDER BY path, image) AS members
@@ -95,8 +108,8 @@ WITH candidates AS (
     FROM pairs JOIN shown ON shown.image = other WHERE list = 'candidate' GROUP BY pairs.image
 )
 SELECT 'alone-' || image[1] AS subject, json_object('members', list(json_object(
-    'image', image, 'path', path, 'url', url, 'files', files, 'width', width, 'height', height, 'taken_at', taken_at,
-    'reason', reason, 'candidates', candidates, 'related', related
+    'image', image, 'path', path, 'root', root, 'url', url, 'files', files, 'width', width, 'height', height,
+    'taken_at', taken_at, 'reason', reason, 'candidates', candidates, 'related', related
 ) ORDER BY image)) AS content
 FROM shown JOIN lone_photos ON image_id = image LEFT JOIN candidates USING (image) LEFT JOIN related USING (image)
 GROUP BY subject;
@@ -129,8 +142,9 @@ WITH batch_events AS (
         arg_min(shown_event, (-shown_event.gained - shown_event.lost, shown_event.id), longest_list()) AS events
     FROM events GROUP BY batch
 ), batch_files AS (
-    SELECT batch, min([change, path, image], longest_list()) AS files
-    FROM batch_changes LEFT JOIN (SELECT image, object FROM shown) ON image = image_id GROUP BY batch
+    SELECT batch, min([change, coalesce(prefix, root || '/') || path, image], longest_list()) AS files
+    FROM batch_changes LEFT JOIN shown_roots USING (root) LEFT JOIN (SELECT image FROM shown) ON image = image_id
+    GROUP BY batch
 ), last_events AS (
     SELECT arg_max_null((shown_event, object), happened_at) AS last FROM events
     ANTI JOIN objects ON object_id = shown_event.id GROUP BY shown_event.id
@@ -178,8 +192,7 @@ SELECT 'audit', to_json(coalesce(list({
     photo: {path: suspect.path, image: image_id, object: object_id},
     example: {path: example.path, image: example.image, object: example.object}
 } ORDER BY suspicion DESC, votes DESC, suspect.path), []))
-FROM suspect_labels AS suspect JOIN shown AS example ON example.image = example_image_id
-UNION ALL SELECT 'leaks', '[]';
+FROM suspect_labels AS suspect JOIN shown AS example ON example.image = example_image_id;
 
 CREATE TEMPORARY VIEW gallery_data AS
 FROM object_data
@@ -188,10 +201,11 @@ UNION ALL FROM review_data
 UNION ALL FROM history_data
 UNION ALL FROM curation_data
 UNION ALL
-SELECT 'photos', to_json(coalesce(list(json_array(files.path, image, object) ORDER BY files.path, image), []))
-FROM files JOIN shown ON image = image_id
+SELECT 'photos', to_json(coalesce(list(json_array(file.path, image, object) ORDER BY file.path, image), []))
+FROM shown_files AS file JOIN shown USING (image)
 UNION ALL
-SELECT 'skipped', to_json(coalesce(list([path, reason] ORDER BY path, reason), [])) FROM skipped_files;
+SELECT 'skipped', to_json(coalesce(list([prefix || path, reason] ORDER BY root_id, path), []))
+FROM skipped_files JOIN shown_roots USING (root);
 
 CREATE TEMPORARY VIEW gallery_overview AS
 SELECT json_object(

@@ -44,12 +44,12 @@ def write_data(project_dir: Path, db: "DuckDBPyConnection") -> Page:
     db.execute("SELECT subject, content FROM gallery_data")
     files = {subject: write(text) for subject, text in iter(db.fetchone, None)}
     overview = json.loads(db.execute("FROM gallery_overview").fetchall()[0][0])
-    urls = {
-        root: Path(now).as_uri() if Path(now).is_absolute() else None
-        for root, now in roots_now(db, project_dir).items()
+    now = {root: Path(location) for root, location in roots_now(db, project_dir).items()}
+    roots = {
+        root_id: {"prefix": prefix, "url": now[root].as_uri() if now[root].is_absolute() else None}
+        for root_id, root, prefix in db.execute("FROM shown_roots").fetchall()
     }
-    overview |= {"files": files, "roots": urls}
-    overview["project"] = str(project_dir)
+    overview |= {"files": files, "roots": roots, "project": str(project_dir)}
     name = write(json.dumps(overview, separators=(",", ":"), sort_keys=True))
     return Page(name, {name, *files.values()})
 

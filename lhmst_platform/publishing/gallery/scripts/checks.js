@@ -1,4 +1,4 @@
-// The pages for curators: duplicates, leaks between the roots, and labels that disagree with their objects.
+// The pages for curators: duplicates, leaks between two folders, and labels that disagree with their objects.
 
 const duplicateTabs = () =>
   tabs([
@@ -44,24 +44,63 @@ PAGES.duplicates = async () => {
   ];
 };
 
-PAGES.leaks = async () => {
-  const leaks = await load("leaks");
-  const meaning =
-    "A leak is a photo with a copy, or another photo of its object, in another root, such as a training and a test set.";
-  if (Object.keys(overview.roots).length < 2) {
-    return [
-      heading("This project has one root", meaning),
-      duplicateTabs(),
-      note("To compare two folders: ", html("code", {}, "lhmst leaks TRAIN TEST")),
-    ];
-  }
-  const leak = ({ kind, a, b }) =>
-    group(
-      kind === "duplicate" ? "Copies of one exposure" : ["The same object: ", objectLink(a.object)],
-      [a, b].map((file) => fileCard(file, folderOf(file.path) || "./", fileName(file.root))),
+// The first two levels of folders, which with several roots begin with the roots.
+function upperFolders(photos) {
+  const roots = present(Object.values(overview.roots).map(({ prefix }) => prefix));
+  const folders = new Set(photos.map(([path]) => folderOf(path)));
+  const upper = [...folders].flatMap((folder) =>
+    [1, 2].map((depth) => `${folder.split("/").slice(0, -1).slice(0, depth).join("/")}/`),
+  );
+  return [...new Set([...roots, ...upper.sort((a, b) => a.split("/").length - b.split("/").length)])].filter(
+    (folder) => folder !== "/",
+  );
+}
+
+// Each photo under `test` with a file under `train` that is a copy of it, or else shows its object.
+function leaksBetween(train, test, photos, duplicates) {
+  const exposures = new Map(duplicates.flatMap((files) => files.map(({ image }) => [image, files[0].image])));
+  const files = photos.map(([path, image, object]) => ({ path, image, object, home: homeOf(image, object) }));
+  const isUnder =
+    (folder, other) =>
+    ({ path }) =>
+      path.startsWith(folder) && !(other.length > folder.length && path.startsWith(other));
+  const training = files.filter(isUnder(train, test));
+  const byExposure = Map.groupBy(training, ({ image }) => exposures.get(image));
+  const byHome = Map.groupBy(training, ({ home }) => home);
+  const leaks = files.filter(isUnder(test, train)).map((file) => {
+    const copy = exposures.has(file.image) && byExposure.get(exposures.get(file.image))?.[0];
+    return { file, isCopy: Boolean(copy), partner: copy || (file.home && byHome.get(file.home)?.[0]) };
+  });
+  return leaks.filter(({ partner }) => partner).sort((a, b) => b.isCopy - a.isCopy);
+}
+
+PAGES.leaks = async (_, parameters) => {
+  const [photos, duplicates] = await Promise.all([load("photos"), load("duplicates")]);
+  const meaning = "A leak is a test photo that has a copy, or another photo of its object, among the training photos.";
+  const folders = upperFolders(photos);
+  if (folders.length < 2) return [heading("No two folders to compare", meaning), duplicateTabs()];
+  const likely = (pattern, among) => among.find((folder) => pattern.test(folder)) ?? among[0];
+  const train = parameters.get("train") ?? likely(/train/i, folders);
+  const test =
+    parameters.get("test") ??
+    likely(
+      /test|val/i,
+      folders.filter((folder) => folder !== train),
     );
+  function chooser(name, title, chosen) {
+    const options = folders.map((folder) => html("option", { value: folder, selected: folder === chosen }, folder));
+    const change = ({ target }) => replaceAddress(hrefWith({ train, test, [name]: target.value }));
+    return html("label", {}, `${title} `, html("select", { change, "data-key": name }, options));
+  }
+  const leaks = train === test ? [] : leaksBetween(train, test, photos, duplicates);
+  const leak = ({ file, partner, isCopy }) =>
+    group(isCopy ? "Copies of one exposure" : ["The same object: ", objectLink(file.home)], [
+      fileCard(file, folderOf(file.path), "test"),
+      fileCard(partner, folderOf(partner.path), "training"),
+    ]);
+  const title = train === test ? "Choose two folders" : leaks.length ? counted(leaks.length, "leak") : "No leaks";
   return [
-    heading(leaks.length ? counted(leaks.length, "leak") : "No leaks", meaning),
+    heading(title, meaning, chooser("train", "Training", train), chooser("test", "Test", test)),
     duplicateTabs(),
     groups(leaks, leak),
   ];

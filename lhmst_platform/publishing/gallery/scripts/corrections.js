@@ -44,6 +44,7 @@ function undo(chosen) {
     if (!undoable.includes(entry)) return say("Nothing is left to undo here. Changes lists the earlier corrections.");
     undoable.splice(undoable.indexOf(entry), 1);
     await ask("api/undo", { corrections: entry.corrections, preview: entry.preview });
+    await update();
     entry.afterUndo?.();
     await refresh();
     say(`Undone: ${entry.summary}`);

@@ -76,7 +76,7 @@ function onKey(event) {
     event.preventDefault();
     return one(".card .cover", event.target.closest("dialog") ?? document)?.focus();
   }
-  if (event.altKey) return;
+  if (event.altKey || event.target.matches("select")) return;
   const withControl = [
     isServed && { key: "z", run: undo },
     !one("dialog[open]") && selectableCards().length && { key: "a", run: selectAll },

@@ -86,8 +86,12 @@ async function show({ anew = false } = {}) {
         return await replaceAddress(nodes.href);
       }
       places.set(drawn.entry, currentPlace());
-      const isRevisit = page === drawn.page || entry !== drawn.entry;
-      const place = page === drawn.page ? currentPlace() : isRevisit && (places.get(entry) ?? history.state.place);
+      const place =
+        page === drawn.page
+          ? currentPlace()
+          : entry === drawn.entry
+            ? { focus: currentPlace().focus }
+            : (places.get(entry) ?? history.state.place);
       if (path !== drawn.path) clearSelection();
       swapIn(one("main"), nodes);
       drawHeader(path, parameters);

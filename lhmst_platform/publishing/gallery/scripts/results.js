@@ -137,8 +137,9 @@ async function detailsOf(image, guess) {
 // A browser follows a link to a file only from a file. Photos that are not on a disk have no such link.
 function originalUrl({ image, root, path, url }) {
   if (isServed) return `original/${image}`;
-  const base = location.protocol === "file:" && overview.roots[root ?? Object.keys(overview.roots)[0]];
-  return base ? `${base}/${url ?? path.split("/").map(encodeURIComponent).join("/")}` : null;
+  const { prefix, url: base } = overview.roots[root];
+  if (!base || location.protocol !== "file:") return null;
+  return `${base}/${url ?? path.slice(prefix.length).split("/").map(encodeURIComponent).join("/")}`;
 }
 
 const largerUrl = (photo) =>

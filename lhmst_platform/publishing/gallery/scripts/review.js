@@ -38,11 +38,8 @@ const isOpen = (name, item) =>
   !hidden.get(questionKey(item)) && QUEUES[name].isOpen(endChoice(item.a), endChoice(item.b));
 const openQuestions = async (name) => (await load("review"))[name].filter((item) => isOpen(name, item));
 
-async function stillAsked(name) {
-  const item = asked[name];
-  if (!item) return null;
+async function lookUpEnds(item) {
   for (const end of [item.a, item.b]) end.object = (await detailsOf(end.image, end.object))?.photo.object;
-  return isOpen(name, item) ? item : null;
 }
 
 async function reviewTabs() {
@@ -60,11 +57,12 @@ PAGES.review = async ([name]) => {
     return new Redirect(hasOnlyMembers ? "#review/members" : "#review/merges");
   }
   const queue = QUEUES[name];
-  const open = await openQuestions(name);
-  const waiting = open.filter((item) => !passed.has(questionKey(item)));
-  const item = (await stillAsked(name)) ?? waiting[0];
   const navigation = await reviewTabs();
-  asked[name] = item;
+  if (asked[name]) await lookUpEnds(asked[name]);
+  const open = await openQuestions(name);
+  const item = (asked[name] = present([asked[name], open]).find(
+    (next) => isOpen(name, next) && !passed.has(questionKey(next)),
+  ));
   if (!item) {
     const again =
       open.length > 0 &&

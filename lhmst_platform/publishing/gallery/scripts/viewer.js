@@ -109,6 +109,7 @@ function figure(photo, region, ...more) {
         photo.path,
         ` · ${facts.join(" · ")}`,
         original && [" · ", html("a", { href: original, target: "_blank" }, "Original")],
+        !original && " · lhmst serve opens the original",
       ),
     ),
   );

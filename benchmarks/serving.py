@@ -1,0 +1,150 @@
+"""How soon `lhmst serve` answers, in Chromium: `python -m benchmarks.serving PHOTOS --images 100000`.
+
+The results and the index are simulated, as in `publishing` and `large_index`, but for the real photos in PHOTOS. Every
+eighth of those is kept out, and dropped on the page. Each time runs from the key or the drop to the frame that shows
+the outcome. Every correction is made twice: at rest, and while the one before is being published.
+"""
+
+import argparse
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.corrections import add_earlier, publish_clusters
+from benchmarks.harness import fill, new_project, real_photos
+from benchmarks.large_index import borrow_features, simulate_index
+from benchmarks.publishing import simulate
+from lhmst_platform import Project
+from lhmst_platform.matching.tables import INDEX_SHARDS
+from lhmst_platform.storage.arrays import column
+from lhmst_platform.storage.tables import IMAGES
+from lhmst_platform.web.server import serving
+
+_WATCH = """([selector, pattern]) => {
+    say();
+    window.shownAfter = new Promise((resolve) => {
+        let start;
+        for (const type of ["keydown", "change"]) {
+            addEventListener(type, ({ timeStamp }) => (start ??= timeStamp), { once: true, capture: true });
+        }
+        const isShown = () => start && new RegExp(pattern).test(document.querySelector(selector).textContent);
+        const look = () => requestAnimationFrame(() => (isShown() ? setTimeout(finish) : look()));
+        const finish = () => resolve((performance.now() - start) / 1000);
+        look();
+    });
+}"""
+
+
+class SimulatedProject(Project):
+    def apply_corrections(self) -> list[str]:
+        publish_clusters(self)
+        return []
+
+
+def simulate_project(folder: Path, photos: list[Path], count: int) -> None:
+    lender = new_project(folder / "lender")
+    lender.sync(fill(folder / "photos", photos))
+    project = Project(shutil.copytree(lender.directory, folder / "project", symlinks=True))
+    with project.open_run() as run:
+        real, shards = column(run.store.read(IMAGES), "image_id"), run.store.parts(INDEX_SHARDS)
+        simulated = np.sort(np.random.default_rng(0).integers(0, 2**63 - 1, count - len(real)))
+        simulate_index(run, simulated)
+        run.store.set_parts(INDEX_SHARDS, [*shards, *run.store.parts(INDEX_SHARDS)], run.store.key(INDEX_SHARDS) or "")
+        borrow_features(run, simulated, lender)
+        simulate(run, count, count, np.concatenate([real, simulated]))
+    publish_clusters(project)
+    add_earlier(project, 1000)
+    publish_clusters(project)
+
+
+def seconds_until(page: Page, selector: str, pattern: str, act: Callable[[], object]) -> float:
+    page.evaluate(_WATCH, [selector, pattern])
+    act()
+    return page.evaluate("shownAfter")
+
+
+def time_corrections(page: Page) -> None:
+    """On the largest objects. The message comes once the page is drawn anew."""
+
+    def key(name: str, message: str) -> float:
+        return seconds_until(page, "#message", f"^{message}", lambda: page.keyboard.press(name))
+
+    def select(fragment: str, first: int, last: int) -> None:
+        page.evaluate("go", fragment)
+        page.locator(".card .check").nth(first).click()
+        if last > first:
+            page.locator(".card .check").nth(last).click(modifiers=["Shift"])
+
+    def name() -> float:
+        page.evaluate("go", "#objects")
+        page.locator("input.name").first.fill(f"Town hall {time.time()}")
+        return key("Enter", "Named")
+
+    def with_selection(fragment: str, last: int, name: str, message: str) -> Callable[[], float]:
+        return lambda: select(fragment, 0 if name == "m" else 1, last) or key(name, message)
+
+    largest = page.locator(".card .cover").first.get_attribute("href") or ""
+    for title, correct in {
+        "name": name,
+        "pin": with_selection(largest, 1, "p", ".* now stands"),
+        "detach 100 photos": with_selection(largest, 100, "d", "Detached"),
+        "merge": with_selection("#objects", 1, "m", "Merged"),
+        "undo": lambda: key("u", "Undone"),
+    }.items():
+        start, at_rest = time.perf_counter(), correct()
+        meanwhile = correct()
+        page.wait_for_selector("#progress span", state="detached", timeout=0)
+        published = time.perf_counter() - start
+        print(
+            f"{title}: shown in {at_rest:.2f} s, and the next in {meanwhile:.2f} s; both published in {published:.1f} s"
+        )
+
+
+def time_searches(page: Page, photos: list[Path]) -> None:
+    times, answered = [], 0
+    for photo in photos:
+        page.evaluate("go", "#find")
+        drop = lambda photo=photo: page.set_input_files("input[type=file]", photo)  # noqa: E731
+        times.append(seconds_until(page, "h1", "^(It shows|Its matches|No other)", drop))
+        answered += page.locator(".card").count() > 0
+        page.wait_for_selector(".larger.loaded")
+    print(
+        f"{len(photos)} dropped photos, {answered} with matches: median {statistics.median(times):.2f} s, "
+        f"slowest {max(times):.2f} s"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("--images", type=int, default=100_000, help="each takes 25 KB of temporary disk")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the simulated project between runs")
+    parser.add_argument("--parts", nargs="*", choices=["search", "corrections"], default=["search", "corrections"])
+    arguments = parser.parse_args()
+    photos = real_photos([arguments.photos])
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as driver:
+        folder = arguments.keep or Path(scratch)
+        if not (folder / "project").exists():
+            folder.mkdir(exist_ok=True)
+            simulate_project(folder, [photo for place, photo in enumerate(photos) if place % 8], arguments.images)
+        with serving(project := SimulatedProject(folder / "project"), 0) as address:
+            project.find(photos[1])  # the server has done the same by the time that a person is ready
+            page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            start = time.perf_counter()
+            page.goto(address)
+            page.wait_for_selector(".card")
+            print(f"{page.text_content('h1')} open in {time.perf_counter() - start:.2f} s")
+            if "corrections" in arguments.parts:
+                time_corrections(page)
+            if "search" in arguments.parts:
+                time_searches(page, photos[::8])
+
+
+if __name__ == "__main__":
+    main()
