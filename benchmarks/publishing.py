@@ -30,10 +30,10 @@ from lhmst_platform.storage.tables import EDGES, FILES, FOREST, IMAGES, REFUSED_
 EDGES_AN_IMAGE, REFUSALS_AN_IMAGE = 6, 25
 
 
-def simulate(run: Run, total: int, count: int) -> None:
+def simulate(run: Run, total: int, count: int, image_ids: np.ndarray | None = None) -> None:
     """Store the first `count` of `total` images. Each belongs to an object of heavy-tailed popularity."""
     rng = np.random.default_rng(0)
-    ids = rng.integers(0, 2**63, total)
+    ids = rng.integers(0, 2**63, total) if image_ids is None else image_ids
     thing = (total / 8 * rng.random(total) ** 3).astype(int)[:count]
     by_thing = np.argsort(thing, kind="stable")
     first = by_thing[np.searchsorted(thing[by_thing], thing)]
