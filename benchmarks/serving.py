@@ -101,9 +101,7 @@ def time_corrections(page: Page) -> None:
         meanwhile = correct()
         page.wait_for_selector("#progress span", state="detached", timeout=0)
         published = time.perf_counter() - start
-        print(
-            f"{title}: shown in {at_rest:.2f} s, the next in {meanwhile:.2f} s; published in {published:.1f} s"
-        )
+        print(f"{title}: shown in {at_rest:.2f} s, the next in {meanwhile:.2f} s; published in {published:.1f} s")
 
 
 def time_searches(page: Page, photos: list[Path]) -> None:

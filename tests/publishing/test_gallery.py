@@ -5,6 +5,8 @@ from urllib.parse import unquote_to_bytes, urlparse
 
 import pytest
 
+from lhmst_platform import Project
+
 MARKUP = "<b>$script 'é\" 100% #1 寺😀.jpg"
 MINUS = "\N{MINUS SIGN}"
 NAME = "</script><b>Tower</b>"
@@ -186,12 +188,18 @@ def test_search_finds_every_name_that_people_see_and_no_other(project, visit):
 
 
 @pytest.mark.slow
-def test_a_photo_in_no_object_says_why(shown, visit):
+def test_a_photo_in_no_object_says_what_lhmst_why_says(project, visit):
+    project.add("alone.jpg")
+    refused = [("alone.jpg", path, "too few inliers") for path in TOWER]
+    project.sync([TOWER, ARCH], edges={("alone.jpg", "a2.jpg"): 0.9}, refused=refused)
+    why = Project(project.directory).why("alone.jpg")
     page = visit("#photos/alone")
     assert texts(page, ".card b") == ["alone.jpg"]
     page.click(".card")
-    ((reason,),) = shown.sql("SELECT reason FROM lone_photos")
-    assert f"in no object. {reason}".lower() in texts(page, "#viewer[open]")[0].lower()
+    assert f"In no object. {why.reason}" in texts(page, "#viewer[open]")[0]
+    nearest = [link.get_attribute("aria-label") for link in page.locator(".candidate a.stage").all()]
+    assert nearest == [candidate.path for candidate in why.candidates[:3]]
+    assert page.locator(".candidate polygon").first.get_attribute("points") == "100 100 300 100 300 200 100 200"
 
 
 @pytest.mark.slow

@@ -30,13 +30,23 @@ LEFT JOIN (SELECT image_id, min(object_id) AS object FROM object_members GROUP B
 
 -- The pairs of images that a page shows side by side, by the list that they are in. `place` orders each list.
 CREATE TEMPORARY TABLE pairs AS
-WITH wanted AS (
+WITH nearest AS (
+    -- The order of `nearest_candidates`, which would rank the pairs of every image before it chose the lone ones.
+    SELECT image_id, arg_min(
+        {other: other_image_id, evidence: evidence},
+        (-coalesce(probability, -1), kind = 'refused', -coalesce(inliers, -1), other_image_id), 3
+    ) AS candidates
+    FROM compared_pairs SEMI JOIN (SELECT image AS image_id FROM shown WHERE object IS NULL) USING (image_id)
+    WHERE kind != 'refused' OR inliers > 0
+    GROUP BY image_id
+), wanted AS (
     SELECT 'member' AS list, image_id AS image, parent_id AS other, object_id AS place, joined_by AS words,
         confidence AS probability
     FROM object_members
     UNION ALL
-    SELECT 'candidate', image_id, other_image_id, rank, evidence, NULL
-    FROM nearest_candidates ANTI JOIN object_members USING (image_id) WHERE rank <= 3
+    SELECT 'candidate', image_id, unnest(candidates).other, generate_subscripts(candidates, 1),
+        unnest(candidates).evidence, NULL
+    FROM nearest
     UNION ALL
     (SELECT 'merge', image_a, image_b, rank, NULL, probability FROM merge_candidates ORDER BY rank LIMIT longest_list())
 ), evidence AS (
@@ -181,18 +191,18 @@ SELECT 'corrections', json_object(
 CREATE TEMPORARY VIEW curation_data AS
 WITH copies AS (
     SELECT group_id, sum(size) FILTER (NOT is_best) AS spare, list({
-        path: file.path, image: image, object: object, size: size, width: file.width, height: file.height
-    } ORDER BY is_best DESC, size DESC, file.path) AS files
-    FROM duplicate_files AS file JOIN shown ON image = image_id GROUP BY group_id
+        path: prefix || file.path, image: image, object: object, size: size, width: file.width, height: file.height
+    } ORDER BY is_best DESC, size DESC, root_id, file.path) AS files
+    FROM duplicate_files AS file JOIN shown_roots USING (root) JOIN shown ON image = image_id GROUP BY group_id
 )
 SELECT 'duplicates' AS subject, to_json(coalesce(list(files ORDER BY spare DESC, group_id), [])) AS content FROM copies
 UNION ALL
 SELECT 'audit', to_json(coalesce(list({
     label: label, likely_label: likely_label, votes: votes,
-    photo: {path: suspect.path, image: image_id, object: object_id},
+    photo: {path: prefix || suspect.path, image: image_id, object: object_id},
     example: {path: example.path, image: example.image, object: example.object}
-} ORDER BY suspicion DESC, votes DESC, suspect.path), []))
-FROM suspect_labels AS suspect JOIN shown AS example ON example.image = example_image_id;
+} ORDER BY suspicion DESC, votes DESC, root_id, suspect.path), []))
+FROM suspect_labels AS suspect JOIN shown_roots USING (root) JOIN shown AS example ON example.image = example_image_id;
 
 CREATE TEMPORARY VIEW gallery_data AS
 FROM object_data

@@ -33,7 +33,7 @@ function correct(makePlan, afterUndo, overrule = false) {
     undoable.push(entry);
     clearSelection();
     await refresh();
-    say(plan.summary, ...(plan.offers ?? []), { label: "Undo", key: "u", run: () => undo(entry) });
+    say(plan.summary, ...(plan.offers ?? []), { label: "Undo", key: "u", run: undo });
     return true;
   });
 }
