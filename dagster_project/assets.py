@@ -6,163 +6,158 @@ partitioned one only fills caches for images that are still there. So any select
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import dagster as dg
 import numpy as np
-from pydantic import Field
 
 from dagster_project import metadata
-from dagster_project.partitions import BY_BATCH, add_partitions, selected_batches
+from dagster_project.catalog import ASSETS, Asset, Catalog
+from dagster_project.checks import check_reported_assets
 from dagster_project.resources import LhmstResource
+from dagster_project.versions import Reporter, data_version, provenance
 from lhmst_platform.collection.batches import live_images_of, read_batches
-from lhmst_platform.collection.known_roots import photo_roots
-from lhmst_platform.collection.stage import record_batch
-from lhmst_platform.evaluation.label_sources import remember_labels
+from lhmst_platform.collection.known_roots import arrange_roots
+from lhmst_platform.evaluation.label_sources import FOLDERS, remember_labels
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.work import timed
 from lhmst_platform.features.stage import extract_features
 from lhmst_platform.matching.stage import prepare_matches
-from lhmst_platform.pipeline import run_stages
+from lhmst_platform.pipeline import STAGES, run_stages, scan, stale_stages
+from lhmst_platform.storage.tables import FILES, STRATEGY_METRICS
 
 warnings.filterwarnings("ignore", "Parameter `backfill_policy` .* beta")
 
-# A backfill of any number of batches is one run.
-_ONE_RUN = dg.BackfillPolicy.single_run()
+_COMPARISON = Asset("strategy_comparison", ("matching_graph",))
+
+# The assets of a stage take the description of that stage.
+_DESCRIPTIONS = {
+    "files": "The files under the photo roots. Those added, changed, moved or removed since the last scan are a batch.",
+    "images": "The images that a batch brought and that are still there.",
+    "features": "The local features, visual words and thumbnails of a batch's images.",
+    "matches": "The candidates that a batch's images retrieve, and the geometric verdict on each pair.",
+    "clusters": "The clusters of each selected clusterer, with their lasting ids, names and iconic images.",
+    "label_audit": "The photos whose label disagrees with their object. Labels are given to `evaluation_metrics`.",
+    _COMPARISON.name: "The measures of the LH-MST paper for every spanning-tree strategy. They go into `metrics` too.",
+}
+
+# The launchpad shows an option only if it has a default.
+_OPTIONS = {
+    "files": {
+        "allow_mass_removal": dg.Field(bool, False, description="Go on even if most of the known photos are gone.")
+    },
+    "evaluation_metrics": {
+        "labels": dg.Field(
+            dg.Noneable(str),
+            "",
+            description="A CSV file of paths and labels: an absolute path, or one from the project folder. "
+            "`folders` takes each photo's folder for its label. It is remembered, and an "
+            "empty value keeps the labels that were given last.",
+        )
+    },
+}
+
+_CACHES: dict[str, Callable[[Run, np.ndarray], None]] = {"features": extract_features, "matches": prepare_matches}
 
 
-class ScanConfig(dg.Config):
-    allow_mass_removal: bool = Field(False, description="Go on even if most of the known photos are gone.")
+class _Step(NamedTuple):
+    asset: Asset
+    catalog: Catalog
+    context: dg.AssetExecutionContext
+    lhmst: LhmstResource
+    run: Run
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.context.op_execution_context.op_config or {}
 
 
-class EvaluationConfig(dg.Config):
-    labels: str | None = Field(
-        None, description="A CSV file of paths and labels, as for `lhmst evaluate --labels`. It is remembered."
+def build_assets(catalog: Catalog, gallery_url: str | None) -> list[dg.AssetsDefinition]:
+    return [_build_asset(catalog, asset, gallery_url) for asset in [*ASSETS.values(), _COMPARISON]]
+
+
+def _build_asset(catalog: Catalog, asset: Asset, gallery_url: str | None) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=catalog.key(asset.name),
+        deps=list(map(catalog.key, asset.parents)),
+        description=_DESCRIPTIONS.get(asset.name) or STAGES[asset.stages[-1]].description,
+        metadata=metadata.of_definition(asset, gallery_url),
+        group_name=catalog.named("lhmst"),
+        kinds={"duckdb"} if asset.name == "results" else None,
+        config_schema=_OPTIONS.get(asset.name),
+        required_resource_keys={catalog.resource},
+        partitions_def=dg.DynamicPartitionsDefinition(name=catalog.partition_set) if asset.by_batch else None,
+        backfill_policy=dg.BackfillPolicy.single_run() if asset.by_batch else None,
     )
-
-
-@dg.asset
-def files(context: dg.AssetExecutionContext, config: ScanConfig, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """The files under the photo root. Those added, changed, moved or removed since the last scan make a new batch."""
-    with lhmst.open_run(context) as run:
-        start = time.perf_counter()
-        _scan(context, run, lhmst.photo_roots(), config.allow_mass_removal)
-        return dg.MaterializeResult(metadata=metadata.of_files(lhmst.local_project()) | metadata.of_work(run, start))
-
-
-@dg.asset(deps=[files], partitions_def=BY_BATCH, backfill_policy=_ONE_RUN)
-def images(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> None:
-    """The images that a batch brought and that are still there."""
-    with lhmst.open_run(context) as run:
-        _select_images(context, run)
-
-
-@dg.asset(deps=[images], partitions_def=BY_BATCH, backfill_policy=_ONE_RUN)
-def features(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """The local features, visual words and thumbnails of a batch's images."""
-    return _fill_cache(context, lhmst, "features", extract_features)
-
-
-@dg.asset(deps=[features], partitions_def=BY_BATCH, backfill_policy=_ONE_RUN)
-def matches(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """The candidates that a batch's images retrieve, and the geometric verdict on each pair."""
-    return _fill_cache(context, lhmst, "matches", prepare_matches)
-
-
-@dg.asset(deps=[features])
-def embeddings(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """A vector for each image, if an embedder plugin is installed."""
-    return _update(context, lhmst, "embeddings", metadata.of_embeddings)
-
-
-@dg.asset(deps=[matches, embeddings])
-def matching_graph(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """The verified edges between the images that are there now, with their overlap distances."""
-    return _update(context, lhmst, "matches", metadata.of_graph)
-
-
-@dg.asset(deps=[matching_graph])
-def lhmst_forest(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """The spanning forest of the matching graph, under the strategy that the settings select."""
-    return _update(context, lhmst, "forest", metadata.of_forest)
-
-
-@dg.asset(deps=[lhmst_forest])
-def clusters(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """The clusters of each selected clusterer, with their lasting ids, names and iconic images."""
-    return _update(context, lhmst, "identities", metadata.of_clusters)
-
-
-@dg.asset(deps=[clusters])
-def evaluation_metrics(
-    context: dg.AssetExecutionContext, config: EvaluationConfig, lhmst: LhmstResource
-) -> dg.MaterializeResult:
-    """Coverage, sizes and stability of the clusters. With labels, pairwise and B-cubed scores too."""
-    if config.labels:
+    def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        lhmst = getattr(context.resources, catalog.resource)
         with lhmst.open_run(context) as run:
-            _ensure_scanned(context, lhmst, run)
-            remember_labels(run, run.directory / config.labels)
-    return _update(context, lhmst, "metrics", metadata.of_metrics)
+            step = _Step(asset, catalog, context, lhmst, run)
+            return _fill_cache(step) if asset.by_batch else _compare(step) if asset is _COMPARISON else _update(step)
+
+    return materialize
 
 
-@dg.asset(deps=[evaluation_metrics], kinds={"duckdb"})
-def results(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """The published `results.duckdb` and gallery."""
-    return _update(context, lhmst, "results", metadata.of_results)
-
-
-@dg.asset(deps=[results])
-def strategy_comparison(context: dg.AssetExecutionContext, lhmst: LhmstResource) -> dg.MaterializeResult:
-    """The measures of the LH-MST paper for every spanning-tree strategy, side by side. They go into `metrics` too."""
-    from lhmst_platform.paper.comparison import compare_strategies
-    from lhmst_platform.paper.report import comparison_markdown
-
-    with lhmst.open_run(context) as run:
-        start = time.perf_counter()
-        _ensure_scanned(context, lhmst, run)
-        run_stages(run, through="matches")
-        with timed(run, "comparison"):
-            table = dg.MetadataValue.md(comparison_markdown(compare_strategies(run)))
-        run_stages(run)
-        return dg.MaterializeResult(metadata={"strategies": table} | metadata.of_work(run, start))
-
-
-def _scan(context: dg.AssetExecutionContext, run: Run, roots: list[str], allow_mass_removal: bool = False) -> None:
-    with timed(run, "collection"):
-        record_batch(run, roots, allow_mass_removal)
-    add_partitions(context.instance, len(read_batches(run.store)))
-
-
-def _ensure_scanned(context: dg.AssetExecutionContext, lhmst: LhmstResource, run: Run) -> None:
-    """So that the first press of Materialize gives results, whichever asset it is on."""
-    if not photo_roots(run.store):
-        _scan(context, run, lhmst.photo_roots())
-
-
-def _select_images(context: dg.AssetExecutionContext, run: Run) -> np.ndarray:
-    """The live images of the run's partitions, each of which gets the counts of its own batch."""
+def _fill_cache(step: _Step) -> dg.MaterializeResult:
+    """For the live images of the run's partitions. A key that names no batch selects nothing."""
+    run, start, keys = step.run, time.perf_counter(), set(step.context.partition_keys)
     image_ids = [np.empty(0, np.int64)]
-    for batch in selected_batches(context, run.store):
+    for batch in (batch for batch in read_batches(run.store) if str(batch.number) in keys):
         image_ids.append(live_images_of(run.store, batch.number))
-        context.add_asset_metadata(metadata.of_batch(batch, image_ids[-1]), partition_key=str(batch.number))
-    return np.sort(np.concatenate(image_ids))
-
-
-def _fill_cache(
-    context: dg.AssetExecutionContext, lhmst: LhmstResource, stage: str, fill: Callable[[Run, np.ndarray], None]
-) -> dg.MaterializeResult:
-    with lhmst.open_run(context) as run:
-        start = time.perf_counter()
+        step.context.add_asset_metadata(metadata.of_batch(batch, image_ids[-1]), partition_key=str(batch.number))
+    for stage in step.asset.stages:
         with timed(run, stage):
-            fill(run, _select_images(context, run))
-        return dg.MaterializeResult(metadata=metadata.of_work(run, start))
+            _CACHES[stage](run, np.sort(np.concatenate(image_ids)))
+    version = dg.DataVersion(data_version(step.asset, run))
+    return dg.MaterializeResult(metadata=metadata.of_work(run, start), data_version=version)
 
 
-def _update(
-    context: dg.AssetExecutionContext, lhmst: LhmstResource, stage: str, describe: metadata.Describe
-) -> dg.MaterializeResult:
-    with lhmst.open_run(context) as run:
-        start = time.perf_counter()
-        _ensure_scanned(context, lhmst, run)
-        run_stages(run, through=stage)
-        return dg.MaterializeResult(metadata=describe(lhmst.local_project()) | metadata.of_work(run, start))
+def _update(step: _Step) -> dg.MaterializeResult:
+    asset, run, start = step.asset, step.run, time.perf_counter()
+    _scan_if_needed(step)
+    if labels := step.options.get("labels"):
+        remember_labels(run, labels if labels == FOLDERS else run.directory / Path(labels).expanduser())
+    if asset.stages:
+        run_stages(run, through=asset.stages[-1])
+    work = metadata.of_work(run, start)
+    _report_caught_up(step, _ancestors(asset))
+    return _result(step, metadata.of_asset(asset, run) | work, data_version(asset, run))
+
+
+def _compare(step: _Step) -> dg.MaterializeResult:
+    from lhmst_platform.paper.comparison import compare_strategies
+
+    run, start = step.run, time.perf_counter()
+    _scan_if_needed(step)
+    run_stages(run, through="matches")
+    with timed(run, "comparison"):
+        shown = metadata.of_comparison(compare_strategies(run), run.settings.trees.strategy)
+    run_stages(run)
+    shown |= metadata.of_work(run, start)
+    _report_caught_up(step, ASSETS)
+    return _result(step, shown, run.store.key(STRATEGY_METRICS.name) or "none")
+
+
+def _scan_if_needed(step: _Step) -> None:
+    """The first press of Materialize gives results, whichever asset it is on."""
+    if step.asset.name == "files" or FILES.name not in step.run.store.names():
+        roots = arrange_roots(step.run.store, step.lhmst.photo_roots())
+        scan(step.run, roots, step.options.get("allow_mass_removal", False))
+        step.catalog.add_partitions(step.context.instance, len(read_batches(step.run.store)))
+
+
+def _report_caught_up(step: _Step, assets: Iterable[str]) -> None:
+    instance, note = step.context.instance, f"Brought up to date on the way to `{step.asset.name}`."
+    reporter = Reporter(instance, step.catalog, step.run, stale_stages(step.run), step.context.log_event, note)
+    check_reported_assets(instance, step.catalog, step.run, reporter.report(assets))
+
+
+def _result(step: _Step, shown: metadata.Metadata, version: str) -> dg.MaterializeResult:
+    tags = provenance(step.context.instance, step.catalog, step.asset.parents)
+    return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(version), tags=tags)
+
+
+def _ancestors(asset: Asset) -> set[str]:
+    return {name for parent in asset.parents for name in {parent, *_ancestors(ASSETS[parent])}}

@@ -2,7 +2,9 @@
 
 from lhmst_platform.clusters.lasting_ids import update_identities
 from lhmst_platform.clusters.stage import update_clusters
-from lhmst_platform.collection.batches import BATCHES
+from lhmst_platform.collection.batches import BATCHES, Batch
+from lhmst_platform.collection.known_roots import Root
+from lhmst_platform.collection.stage import scan_roots
 from lhmst_platform.corrections.following import update_image_ids
 from lhmst_platform.duplicates.stage import update_duplicates
 from lhmst_platform.errors import PhotosAwayError
@@ -15,6 +17,7 @@ from lhmst_platform.features.embeddings import update_embeddings
 from lhmst_platform.features.stage import update_features
 from lhmst_platform.matching.stage import update_matches
 from lhmst_platform.publishing.contents import has_current_contents, update_contents
+from lhmst_platform.publishing.results import results_path
 from lhmst_platform.publishing.runs import record_run
 from lhmst_platform.publishing.stage import is_published, publish, published_batch, published_key, results_key
 from lhmst_platform.storage.tables import FILES, IMAGES, clustering_table
@@ -50,6 +53,17 @@ STAGES: dict[str, Stage] = {
     "metrics": update_metrics,
     "results": _update_results,
 }
+
+
+def scan(run: Run, roots: list[Root], allow_mass_removal: bool = False) -> Batch | None:
+    """Record what has changed in the photos. A project's first batch also sets the later stages compiling."""
+    with timed(run, "collection"):
+        batch = scan_roots(run, roots, allow_mass_removal)
+    if batch and not results_path(run.directory).exists():  # asking any other sync would cost it the import of numba
+        from lhmst_platform.warm_up import start_warm_up
+
+        start_warm_up(run)
+    return batch
 
 
 def stale_stages(run: Run) -> list[str]:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, TypeVar, overload
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.collection.known_roots import Root, arrange_roots, check_roots, find_root, known_roots, photo_roots
 from lhmst_platform.collection.roots import Photos, absolute_roots, shows_files
-from lhmst_platform.collection.stage import record_batch, scan_roots
+from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.corrections.file import CORRECTIONS_FILE, Corrections
 from lhmst_platform.errors import DamagedError, InputError
 from lhmst_platform.execution.environment import record_environment
@@ -128,6 +128,13 @@ class Project:
         """A description of the run that holds the project, or None."""
         return lock_holder(self.directory)
 
+    def inspect(self) -> Run:
+        """A run with no lock and no workers, for asking what a sync would do. Nothing may be written through it."""
+        store, settings = self._require(), self.settings()
+        plugins = Plugins(settings)
+        plugins.check()
+        return Run(self.directory, settings, store, plugins, Corrections.load(self.directory), Executor(), 0)
+
     @contextmanager
     def open_run(self, photos: Photos = None) -> Iterator[Run]:
         """Hold the project for writing. `photos` are roots that will be read besides the recorded ones."""
@@ -192,16 +199,11 @@ class Project:
         return self._sync([], others)
 
     def _sync(self, named: list[str], roots: Callable[[Store], list[Root]], allow_mass_removal: bool = False) -> Synced:
-        from lhmst_platform.pipeline import run_stages
+        from lhmst_platform.pipeline import run_stages, scan
 
         start = time.perf_counter()
         with self.open_run(named) as run:
-            with timed(run, "collection"):
-                batch = scan_roots(run, roots(run.store), allow_mass_removal)
-            if batch and not self.results.exists():  # asking any other sync would cost it the import of numba
-                from lhmst_platform.warm_up import start_warm_up
-
-                start_warm_up(run)
+            batch = scan(run, roots(run.store), allow_mass_removal)
             run_stages(run)
             if (queued := Corrections.load(self.directory)) != run.corrections:
                 run.corrections = queued

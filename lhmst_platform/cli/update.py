@@ -13,7 +13,6 @@ from lhmst_platform.cli.options import (
     DEFAULT_PROJECT,
     Directory,
     Json,
-    Root,
     Roots,
     Scheduler,
     Wait,
@@ -81,14 +80,14 @@ def sync(
 
 @app.command()
 def ui(
-    photos: Root = None,
+    photos: Roots = None,
     directory: Directory = DEFAULT_PROJECT,
     host: Annotated[str, typer.Option(help="The address to listen on. There is no login.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 3000,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Start Dagster, which syncs whenever the folder changes."""
+    """Start Dagster and the gallery, and sync whenever the photos or the settings change."""
     from dagster_project.launch import launch_ui
 
     launch_ui(project_in(directory).directory, photos, host, port, scheduler, workers)

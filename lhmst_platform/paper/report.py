@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from lhmst_platform.paper.experiments import StrategyResult, UpdateResult
 from lhmst_platform.paper.measures import THRESHOLDS
@@ -31,15 +30,6 @@ def table_3(results: list[UpdateResult]) -> str:
         shares = f"S{split.scenario} {split.initial_percent}/{100 - split.initial_percent}" if split else "all at once"
         rows.append([update, shares, *cells])
     return _markdown(["Update", "Split", *_MEASURE_HEADINGS, "Trees grown"], rows)
-
-
-def comparison_markdown(metrics: pa.Table) -> str:
-    """Rows of STRATEGY_METRICS, with a column for each strategy."""
-    values = {(row["clusterer"].partition("/")[2], row["name"]): row["value"] for row in metrics.to_pylist()}
-    strategies = list(dict.fromkeys(strategy for strategy, _ in values))
-    names = dict.fromkeys(name for _, name in values)
-    rows = [[f"`{name}`", *(_number(values[strategy, name]) for strategy in strategies)] for name in names]
-    return _markdown(["Measure", *(f"`{strategy}`" for strategy in strategies)], rows)
 
 
 def draw_figure_4(results: dict[str, StrategyResult], title: str, path: Path) -> None:

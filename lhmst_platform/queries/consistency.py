@@ -1,13 +1,17 @@
 """Checks of what the stages left, by other means than those that made it. Each gives the faults that it finds."""
 
 import numpy as np
+import pyarrow.compute as pc
 
+from lhmst_platform.clusters.lasting_ids import CLUSTER_EVENTS, object_clusterer
 from lhmst_platform.collection.batches import read_batches
 from lhmst_platform.execution.run import Run
 from lhmst_platform.numerics.arrays import among, distinct
 from lhmst_platform.publishing.results import connect
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.tables import EDGES, FILES, FOREST, UNDECODABLE
+
+_MANY_OBJECTS = 4  # a new view often joins two or three parts of one object
 
 # Two counts of one thing, from different tables.
 _EQUAL_COUNTS = {
@@ -71,6 +75,23 @@ def batches_left_out(run: Run) -> list[str]:
         else f"Batch {batch.number} is recorded and not published."
         for batch in batches
         if batch.number not in published or lacking[batch.number]
+    ]
+
+
+def swallowed_objects(run: Run) -> list[str]:
+    """The objects into which the newest batch merged many others."""
+    events = run.store.read(CLUSTER_EVENTS, ["clusterer", "event", "batch", "other_cluster_id", "lost"])
+    merges = events.filter(
+        (pc.field("clusterer") == object_clusterer(run.settings))
+        & (pc.field("event") == "merged")
+        & (pc.field("batch") == (batch := len(read_batches(run.store))))
+    )
+    totals = merges.group_by("other_cluster_id").aggregate([("lost", "count"), ("lost", "sum")])
+    return [
+        f"Batch {batch} merged {row['lost_count']:,} objects with {row['lost_sum']:,} images into object "
+        f"{row['other_cluster_id']}. If they are different things, detach the photo that joins them."
+        for row in totals.sort_by([("lost_count", "descending"), ("other_cluster_id", "ascending")])[:10].to_pylist()
+        if row["lost_count"] >= _MANY_OBJECTS
     ]
 
 

@@ -4,6 +4,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
+from lhmst_platform.queries import consistency
 from lhmst_platform.queries.consistency import batches_left_out, count_faults, forest_faults
 from lhmst_platform.storage.tables import EDGES, FOREST
 from tests.orchestration.support import checks_of
@@ -85,5 +86,34 @@ def test_a_batch_that_is_recorded_and_not_published_is_named(synced):
         assert batches_left_out(run) == ["Batch 2 is recorded and not published."]
 
 
+LUMPING = """
+class Lumping(Clusterer):
+    "Pairs of images, until there are over eight."
+    name = "lumping"
+
+    def cluster(self, inputs):
+        member = np.arange(len(inputs.image_ids))
+        iconic = member // 2 * 2 if len(member) <= 8 else np.zeros_like(member)
+        return Clustering(iconic, member, np.where(member == iconic, -1, iconic), "embedding")
+
+@hookimpl
+def lhmst_clusterers():
+    return [Lumping]
+"""
+
+
+@pytest.mark.parametrize(("many", "warns"), [(3, True), (4, False)])
+def test_a_batch_that_makes_one_object_swallow_many_gets_a_warning(deployment, install, monkeypatch, many, warns):
+    monkeypatch.setattr(consistency, "_MANY_OBJECTS", many)
+    install("lumping", LUMPING)
+    deployment.configure('clusters.use = ["lumping"]')
+    deployment.add(0, 1)
+    deployment.project.sync(deployment.photos)
+    deployment.add(2)
+    check = checks_of(deployment.materialize(partition="1"))["no_object_swallowed_many"]
+    assert (check.passed, check.severity.name) == (not warns, "WARN")
+    assert (check.description or "").startswith("Batch 2 merged 3 objects with 6 images into object") == warns
+
+
 def test_a_project_without_photos_passes(deployment):
-    assert [check.passed for check in checks_of(deployment.materialize(partition="1")).values()] == [True] * 3
+    assert [check.passed for check in checks_of(deployment.materialize(partition="1")).values()] == [True] * 5

@@ -7,7 +7,6 @@ from lhmst_platform.graph.steps import Step, Stepper
 from lhmst_platform.paper.comparison import compare_strategies
 from lhmst_platform.paper.experiments import SPLITS, Setup, Split, compare, initial_images, update_online
 from lhmst_platform.paper.measures import THRESHOLDS, Measures, best_ranks, edit_distances, measure
-from lhmst_platform.paper.report import comparison_markdown
 from lhmst_platform.paper.reproduction import reproduce_on_city, reproduce_on_project
 from lhmst_platform.settings.schema import TreeSettings
 from lhmst_platform.trees.strategies import STRATEGIES, LimitedHorizonMst, Mst
@@ -75,7 +74,6 @@ def test_the_comparison_has_every_measure_for_every_strategy(make_run, graph):
         assert row.medoids == row.medoids_agreeing + row.medoids_other + row.medoids_unmatched
         assert (row.medoids > 0) == (len(graph.a) > 0)
         assert values[f"single_link/{strategy.name}", "edit_distance_at_0.90"] <= len(graph.image_ids)
-    assert comparison_markdown(metrics).startswith("| Measure | `mst` | `bft` |")
 
 
 def test_the_reproduction_writes_the_figure_and_both_tables(tmp_path):
