@@ -81,7 +81,7 @@ def made_by_first_release(original, tmp_path_factory, pytestconfig):
     copy_of(original / "photos", folder / "source")
     subprocess.run([sys.executable, "-c", HISTORY], cwd=folder, env=os.environ | {"PYTHONPATH": release}, check=True)
     assert json.loads((folder / "project/store/manifest.json").read_text())["format"] == 1
-    return folder
+    return folder.rename(folder.with_name("moved-format-1"))  # so that a copy has only its own photos
 
 
 @pytest.fixture
