@@ -54,3 +54,12 @@ def make_run(tmp_path):
             return Run(directory, chosen, store, Plugins(chosen), Corrections.load(directory), executor, workers)
 
         yield make
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """The objects of s3://bucket, by key, on a mock server."""
+    from tests.mock_s3 import serving_bucket
+
+    with serving_bucket(monkeypatch) as objects:
+        yield objects

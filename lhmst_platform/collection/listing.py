@@ -78,7 +78,7 @@ def list_files(root: str, project_dir: Path, exclude: Sequence[str], other_roots
 
 def _list_local(root: str, not_entered: Sequence[str], listing: Listing) -> None:
     """Each real folder is listed once. Links wait at the back of the queue, so a folder keeps its own name."""
-    visited = set(map(os.fsencode, [*not_entered, *Path(root).parents]))
+    visited = {*map(os.fsencode, not_entered), *map(bytes, Path(root).parents)}
     folders = deque([(b"", os.fsencode(root))])
     while folders:
         prefix, real_path = folders.popleft()

@@ -157,7 +157,7 @@ def _new_ids(before: Mapping[FileKey, File], found: Mapping[FileKey, File]) -> d
 
 
 def _with_new_id(file: File, new_ids: Mapping[int, int]) -> File:
-    return file._replace(image_id=new_ids[file.image_id]) if file.image_id in new_ids else file
+    return file._replace(image_id=file.image_id and new_ids.get(file.image_id, file.image_id))
 
 
 def _believe(

@@ -71,7 +71,7 @@ def _edits(run: Run, files: pa.Table, live: Set[int], corrected: Set[int]) -> tu
     present = set(zip(*run.store.read(FILES, ["root_id", "path"]).to_pydict().values(), strict=True))
     candidates, waiting = [], []
     for row in rewritten:
-        if (new_id := held.get(place := (row["root_id"], row["path"]))) in decoded:
+        if (new_id := held.get(place := (row["root_id"], row["path"]), -1)) in decoded:
             candidates.append((row, new_id))
         elif place in present and row["old_id"] in corrected:
             waiting.append(row | {"old_thumbnail": _old_thumbnail(run, row)})

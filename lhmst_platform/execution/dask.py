@@ -1,16 +1,20 @@
 """Workers on other machines, through a Dask scheduler. They must be able to do exactly what this process would."""
 
 import functools
+import math
 import os
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from lhmst_platform.errors import InputError, LhmstError, PluginError, RefusedError
 from lhmst_platform.execution.environment import current_environment, differences
+from lhmst_platform.execution.helpers import close_helpers, helper_process_ids
 from lhmst_platform.execution.lock import holder_note
+from lhmst_platform.execution.run import ElasticExecutor
 from lhmst_platform.numerics.threads import limit_library_threads
 from lhmst_platform.plugins.discovery import discover
 from lhmst_platform.plugins.registry import Plugins
@@ -18,10 +22,13 @@ from lhmst_platform.plugins.registry import Plugins
 try:
     import dask
     import distributed
+    import psutil
 except ImportError:
     raise InputError("A scheduler needs Dask. In a clone of lhmst, run: pip install '.[dask]'") from None
 
 _Result = TypeVar("_Result")
+
+_RECOUNT_SECONDS = 1.0
 
 
 class _Needs(NamedTuple):
@@ -35,12 +42,18 @@ class _Needs(NamedTuple):
     can_read: Callable[[str], bool]
 
 
-class _CheckedExecutor(Executor):
+class _CheckedExecutor(ElasticExecutor):
     """Every task carries the needs, so that a worker that joins or restarts during the run is checked too."""
 
-    def __init__(self, executor: Executor, needs: _Needs) -> None:
-        self._executor = executor
+    def __init__(self, client: distributed.Client, needs: _Needs) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
         self._needs = needs
+        self._threads, self._counted_at = 0, -math.inf
+
+    def count_workers(self) -> int:
+        if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
+            self._threads, self._counted_at = sum(self._client.nthreads().values()), time.monotonic()
+        return max(1, self._threads)
 
     def submit(self, function: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
         # One closed call, since Dask would otherwise search the arguments for tasks and rebuild them.
@@ -64,8 +77,9 @@ def dask_workers(
     )
     with _connect(address) as client:
         _check_workers(client, needs)
+        executor = _CheckedExecutor(client, needs)
         try:
-            yield _CheckedExecutor(client.get_executor(pure=False), needs), sum(client.nthreads().values())
+            yield executor, executor.count_workers()
         except distributed.KilledWorker as error:
             raise LhmstError(
                 f"One task ended several Dask workers in turn, last {error.last_worker.address}. See their logs: they "
@@ -102,7 +116,23 @@ def _check_workers(client: distributed.Client, needs: _Needs) -> None:
 
 def _work(needs: _Needs, task: Callable[[], _Result]) -> _Result:
     _prepare_worker(needs)
-    return task()
+    worker = distributed.get_worker()
+    worker.monitor.get_process_memory = _memory_with_helpers  # type: ignore[method-assign]
+    try:
+        return task()
+    finally:
+        if worker.status == distributed.Status.paused:  # near its limit, so it needs their memory back
+            close_helpers()
+
+
+def _memory_with_helpers() -> int:
+    """What Dask holds against a worker's limit. The libraries' pages are shared, and count once."""
+    total = psutil.Process().memory_info().rss
+    for process_id in helper_process_ids():
+        with suppress(psutil.NoSuchProcess):
+            memory = psutil.Process(process_id).memory_info()
+            total += memory.rss - getattr(memory, "shared", 0)
+    return total
 
 
 @functools.lru_cache(maxsize=8)

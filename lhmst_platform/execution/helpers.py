@@ -28,6 +28,7 @@ _ONE_THREAD = dict.fromkeys(
 )
 
 _idle: list["_Helper"] = []
+_process_ids: set[int] = set()
 os.register_at_fork(after_in_child=_idle.clear)
 
 
@@ -65,8 +66,14 @@ def in_helper(function: Callable[..., _Result], *arguments: Any) -> _Result:
 
 @atexit.register
 def close_helpers() -> None:
-    while _idle:
-        _idle.pop().close()
+    """Those that are idle."""
+    with suppress(IndexError):
+        while True:
+            _idle.pop().close()
+
+
+def helper_process_ids() -> list[int]:
+    return list(_process_ids)
 
 
 class _Helper:
@@ -83,6 +90,7 @@ class _Helper:
                 env=os.environ | _ONE_THREAD | {"PYTHONPATH": search_path},
                 start_new_session=True,  # or Ctrl-C would end it, and look like a crash
             )
+        _process_ids.add(self._process.pid)
         try:
             pickle.load(self._channel)
         except EOFError:
@@ -108,6 +116,7 @@ class _Helper:
     def close(self) -> int:
         """End the process if it still runs, and give its exit status."""
         self._process.kill()
+        _process_ids.discard(self._process.pid)
         with suppress(OSError):
             self._channel.close()
         return self._process.wait()

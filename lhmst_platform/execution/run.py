@@ -1,5 +1,6 @@
 """What a stage gets to work with."""
 
+from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -24,6 +25,13 @@ Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], No
 
 def no_progress(description: str, total: int | None) -> AbstractContextManager[Callable[[int], None]]:
     return nullcontext(lambda finished: None)
+
+
+class ElasticExecutor(Executor, ABC):
+    """One whose workers come and go during a run."""
+
+    @abstractmethod
+    def count_workers(self) -> int: ...
 
 
 @dataclass
@@ -51,7 +59,9 @@ class Run:
         try:
             for task in tasks:
                 pending.append(self.executor.submit(function, task))
-                if len(pending) >= 3 * self.workers:
+                if isinstance(self.executor, ElasticExecutor):
+                    self.workers = self.executor.count_workers()
+                while len(pending) >= 3 * self.workers:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

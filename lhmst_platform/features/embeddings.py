@@ -11,6 +11,7 @@ from lhmst_platform.collection.roots import FileRef
 from lhmst_platform.execution.checkpoints import save_as_you_go
 from lhmst_platform.execution.run import Run
 from lhmst_platform.execution.stage import stage
+from lhmst_platform.features.reach import refuse_to_lose, unreachable
 from lhmst_platform.numerics.arrays import chunked
 from lhmst_platform.plurals import count
 from lhmst_platform.storage.arrays import column, table_of
@@ -51,6 +52,8 @@ def update_embeddings(run: Run) -> None:
     vectors = _vectors(store, _FRESH)
     if store.info(EMBEDDINGS.name).get("embedder") == embedder.key:
         vectors = _vectors(store, EMBEDDINGS) | vectors
+    elif store.parts(EMBEDDINGS.name):  # objects that the last embedder held together would fall apart
+        refuse_to_lose(store, unreachable(store))
     vectors |= _embed(run, embedder, [image_id for image_id in live if not vectors.get(image_id)])
     rows = _rows({image_id: vectors[image_id] for image_id in live})
     complete = all(vectors[image_id] for image_id in live)

@@ -22,7 +22,7 @@ def kernel(function: _Function) -> _Function:
     try:
         return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # numba can write neither beside the code nor in a home
-        numba.config.CACHE_DIR = folder = _private_folder()
+        numba.config.CACHE_DIR = folder = _private_folder()  # type: ignore[attr-defined]
         return cast(_Function, numba.njit(cache=bool(folder), **_OPTIONS)(function))
 
 

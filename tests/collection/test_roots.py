@@ -12,6 +12,7 @@ from lhmst_platform import Project
 from lhmst_platform.collection.batches import BATCH_CHANGES
 from lhmst_platform.collection.files import image_files
 from lhmst_platform.collection.known_roots import known_roots, photo_roots
+from lhmst_platform.collection.roots import UnreachableError
 from lhmst_platform.collection.stage import pending_changes, record_batch
 from lhmst_platform.errors import InputError, MassRemovalError
 from lhmst_platform.storage.store import Store
@@ -260,3 +261,24 @@ def test_a_url_with_a_password_or_another_scheme_is_refused_and_not_repeated(tmp
     with pytest.raises(InputError, match="s3://") as refusal:
         Project(tmp_path / "project").sync(url)
     assert "secret" not in str(refusal.value) and not os.path.lexists(tmp_path / "project")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prefix", ["", "photos/"])
+def test_keys_with_doubled_slashes_are_read(scan, bucket, prefix):
+    paths = ["/top.jpg", "a//b.jpg", "a///c/d.jpg", "a/b.jpg"]
+    bucket.update({prefix + path: b"\xff\xd8\xff" + path.encode() for path in paths})
+    scan(f"S3://bucket/{prefix}")
+    assert scan.paths() == sorted(paths) and len(image_files(scan.run.store)) == 4
+
+
+@pytest.mark.slow
+def test_a_bucket_that_stops_answering_ends_the_run_or_is_away(scan, bucket, tmp_path):
+    bucket["a.jpg"], bucket.answers_left = b"\xff\xd8\xff", 1
+    roots = "s3://bucket", put(tmp_path / "photos", [1])
+    with pytest.raises(UnreachableError, match="s3://bucket cannot be reached"):
+        scan(*roots)
+    bucket.answers_left = 100
+    assert scan(*roots) == (2, 0, 0, 0)
+    bucket.answers_left = 0
+    assert scan(allow=True) is None and "s3://bucket cannot be listed" in scan.notices

@@ -23,11 +23,11 @@ from lhmst_platform.errors import InputError, RefusedError
 from lhmst_platform.storage.ids import id_from_digest
 from lhmst_platform.storage.tables import FILES
 from lhmst_platform.vision.decoder_protocol import UnavailableError
+from tests.mock_s3 import CREDENTIALS, point_clients_at
 
 s3fs = pytest.importorskip("s3fs")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not on PATH")]
 
-CREDENTIALS = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_EC2_METADATA_DISABLED": "true"}
 JPEG = b"\xff\xd8\xff"
 
 
@@ -90,10 +90,7 @@ def relay(seaweed_port, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
         server.seaweed_port, server.requests, server.refused = seaweed_port, [], None
         threading.Thread(target=server.serve_forever).start()
-        endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
-        for name, value in (CREDENTIALS | endpoint | {"AWS_MAX_ATTEMPTS": "1"}).items():
-            monkeypatch.setenv(name, value)
-        s3fs.S3FileSystem.clear_instance_cache()
+        point_clients_at(server.server_port, monkeypatch)
         yield server
         server.shutdown()
 
@@ -175,7 +172,7 @@ def test_a_missing_prefix_is_a_typo_or_a_mass_removal(make_run, uploader, root):
 def test_a_photo_decodes_as_it_does_from_a_folder(uploader, relay, root, tmp_path):
     (path,) = write_collection(tmp_path, scenes=1, views=1, size=(320, 240))
     uploader.put_file(str(path), f"{root}/{path.name}")
-    arguments = (path.name.encode(), id_from_digest(hashlib.sha256(path.read_bytes()).digest()), 1024, 1000)
+    arguments = (path.name.encode(), None, 1024, 1000)
     assert (decode(root, *arguments).pixels == decode(str(tmp_path), *arguments).pixels).all()
     relay.refused = path.name
     with pytest.raises(UnavailableError, match="cannot be read"):
@@ -189,5 +186,6 @@ def test_a_bucket_gives_the_same_results_as_a_folder(uploader, root, tmp_path):
     local.sync(tmp_path / "photos")
     assert remote.sync(root).contents.objects == 2
     for table in ("files", "images", "edges", "photo_objects"):
-        assert remote.sql(f"FROM {table} ORDER BY ALL") == local.sql(f"FROM {table} ORDER BY ALL")
+        query = f"SELECT COLUMNS(lambda name: name != 'root') FROM {table} ORDER BY ALL"
+        assert remote.sql(query) == local.sql(query)
     assert remote.sync().batch is None

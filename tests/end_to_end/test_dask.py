@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from benchmarks.snapshot import snapshot
 from lhmst_platform import Project
 from lhmst_platform.errors import InputError, LhmstError, RefusedError
+from lhmst_platform.execution.helpers import in_helper
 from tests.end_to_end.support import built, lhmst
 
 pytestmark = pytest.mark.slow
@@ -29,10 +31,10 @@ def scheduler():
 def start_worker(scheduler, tmp_path):
     with ExitStack() as workers:
 
-        def start(**environment):
+        def start(*options, **environment):
             command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
             command += ["--host=127.0.0.1", "--nthreads=1", "--no-nanny", "--no-dashboard"]
-            command += ["--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
+            command += ["--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}", *options]
             worker = workers.enter_context(subprocess.Popen(command, env=os.environ | environment, cwd=tmp_path))
             workers.callback(worker.kill)
             scheduler.wait_for_workers(len(scheduler.scheduler.workers) + 1, timeout=120)
@@ -144,3 +146,37 @@ def test_a_worker_that_sees_other_storage_is_refused(scheduler, start_worker, pr
     monkeypatch.setattr("lhmst_platform.execution.dask.holder_note", lambda directory: "a note that it cannot see")
     with pytest.raises(RefusedError, match="cannot read and write the project"):
         Project(project.directory, scheduler=scheduler.scheduler_address).sync()
+
+
+def test_a_worker_that_joins_later_gets_its_share_of_tasks(scheduler, start_worker, project, monkeypatch):
+    monkeypatch.setattr("lhmst_platform.execution.dask._RECOUNT_SECONDS", 0)
+    start_worker()
+    with Project(project.directory, scheduler=scheduler.scheduler_address).open_run() as run:
+        start_worker("--nthreads=7")
+        tasks = iter(range(100))
+        next(run.map(abs, tasks))
+        assert (run.workers, next(tasks)) == (8, 24)
+
+
+def test_the_memory_of_helpers_counts_towards_a_workers_limit(scheduler, start_worker, project):
+    def hold_memory(megabytes):
+        import distributed
+
+        in_helper(exec, f"import sys; sys.held = b'x' * ({megabytes} << 20)", {})
+        worker, deadline = distributed.get_worker(), time.monotonic() + (30 if megabytes else 0)
+        while worker.status.name != "paused" and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return worker.status.name
+
+    start_worker("--memory-limit=700MB")
+    with Project(project.directory, scheduler=scheduler.scheduler_address).open_run() as run:
+        assert [next(run.map(hold_memory, [size])) for size in (0, 500, 0)] == ["running", "paused", "running"]
+
+
+def test_a_worker_that_cannot_reach_the_bucket_is_refused(scheduler, start_worker, project, bucket):
+    bucket["a.jpg"] = b"\xff\xd8\xff"
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        start_worker(AWS_ENDPOINT_URL=f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        with pytest.raises(RefusedError, match="cannot read the photos in s3://bucket"):
+            Project(project.directory, scheduler=scheduler.scheduler_address).add_root("s3://bucket")

@@ -129,7 +129,8 @@ def _extents(source: Source, boxes: dict[bytes, _Box]) -> dict[int, list[tuple[i
     (offset_size, length_size), (base_size, index_size) = divmod(fields.take(1), 16), divmod(fields.take(1), 16)
     if not length_size:
         raise ValueError("its items have no stated lengths")
-    id_size, extents = 4 if fields.version > 1 else 2, {}
+    id_size = 4 if fields.version > 1 else 2
+    extents: dict[int, list[tuple[int, int]]] = {}
     for _ in range(fields.take(id_size)):
         item_id, is_inline = fields.take(id_size), fields.version and fields.take(2) & 15
         fields.take(2)

@@ -35,7 +35,7 @@ class _Directory:
         kind, count, value = self._entries.get(tag, (1, 0, b""))
         layout = f"{self._order}{count}{_INTEGERS[kind]}"
         if (size := struct.calcsize(layout)) > len(value):
-            value = self._source.at(*struct.unpack(self._order + self._word, value), size)
+            value = self._source.at(struct.unpack(self._order + self._word, value)[0], size)
         return struct.unpack(layout, value[:size])
 
     def _unpack(self, layout: str, offset: int) -> tuple[int, ...]:
