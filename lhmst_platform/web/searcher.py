@@ -38,9 +38,12 @@ class Searcher:
             self._worker.submit(self._warm_up)
 
     def find(self, photo: Path | bytes, box: Box | None) -> dict[str, Any]:
-        found = self._worker.submit(self._project.find, photo, _MATCHES, box=box).result()
-        query = "SELECT image_id, width, height FROM images WHERE image_id IN (SELECT unnest(?::VARCHAR[]))"
-        rows = self._project.sql(query, [[match.image_id for match in found.matches]]).rows
+        search = self._worker.submit(self._project.find, photo, _MATCHES, box=box)
+        # Opened while the search runs, which then finds the database open. Held longer, it would lock out SQL clients.
+        with self._project.connect() as db:
+            found = search.result()
+            query = "SELECT image_id, width, height FROM images WHERE image_id IN (SELECT unnest(?::VARCHAR[]))"
+            rows = db.execute(query, [[match.image_id for match in found.matches]]).fetchall()
         sizes = {image: {"width": width, "height": height} for image, width, height in rows}
         matches = [
             {
