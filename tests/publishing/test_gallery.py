@@ -1,6 +1,9 @@
 import shlex
 import shutil
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 from urllib.parse import unquote_to_bytes, urlparse
 
 import pytest
@@ -118,6 +121,19 @@ def test_from_the_objects_to_a_matched_pair(shown, visit):
 
 
 @pytest.mark.slow
+def test_a_gallery_on_a_web_server_has_no_dead_link(shown, browser):
+    handler = partial(SimpleHTTPRequestHandler, directory=shown.directory / "gallery")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, browser.new_page() as page:
+        Thread(target=server.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{server.server_port}/#photo/{shown.id('t1.jpg')}")
+        assert "lhmst serve opens the original" in texts(page, "#viewer figcaption")[0]
+        assert page.locator("[href^='file:'], [src^='file:']").count() == 0
+        page.keyboard.press("p")
+        assert shlex.split(texts(page, "#question code")[0])[-2:] == ["--project", str(shown.directory)]
+        server.shutdown()
+
+
+@pytest.mark.slow
 def test_a_shown_command_changes_the_project_that_shows_it(shown, visit, tmp_path):
     shown.directory = Path(shutil.copytree(shown.directory, tmp_path / "it's a copy", symlinks=True))
     page = visit("#object/2")
@@ -208,7 +224,7 @@ def test_no_page_is_wider_than_a_phone(shown, visit):
     hides_something = """() => [document.documentElement, ...document.querySelectorAll("header, nav, dialog")]
         .some(node => node.scrollWidth > node.clientWidth)"""
     pages = ("objects", "object/1", "object/1/tree", f"object/1?photo={shown.id(MARKUP)}", "photos", "skipped")
-    for fragment in (*pages, "review/members", "changes", "corrections", "duplicates", "search?q=t"):
+    for fragment in (*pages, "review/members", "changes", "corrections", "duplicates", "leaks", "audit", "search?q=t"):
         page.evaluate("go", f"#{fragment}")
         assert not page.evaluate(hides_something), fragment
 

@@ -157,6 +157,11 @@ def test_a_contradiction_changes_nothing_until_it_is_overruled(site):
     assert [listed.kind for listed in site.project.corrections()] == ["detach"]
     site.page.click("text=Overrule it")
     site.said("Merged")
+    site.press("u")
+    site.said("Undone")
+    assert len(site.project.corrections()) == 1
+    site.press("r")
+    site.page.wait_for_selector("#message >> text=/^Merged/")
     site.settle()
     assert A in site.published()
 
@@ -208,10 +213,10 @@ def test_the_review_queue_takes_one_key_for_each_answer(site, tmp_path):
         answer("a0", "d0", "n")
         answer("c0", "d0", "s")
         site.page.wait_for_selector("text=Show the 1 skipped")
-        site.page.click("text=Doubtful members (2)")
+        site.page.click("text=Doubtful (2)")
         answer(wrong, "", "n")
         answer(right, "", "y")
-        site.page.wait_for_selector("text=Doubtful members (0)")
+        site.page.wait_for_selector("text=Doubtful (0)")
     site.settle()
     assert [listed.kind for listed in site.project.corrections()] == ["merge", "separate", "detach", "merge"]
     assert set(site.published()) == {" ".join(photo for photo in A.split() if photo != wrong), f"{B} {C}"}

@@ -30,6 +30,7 @@ function correct(makePlan, afterUndo, overrule = false) {
     if (!response) return false;
     const { corrections } = await response.json();
     const entry = { corrections, preview: reversed(plan.preview), summary: plan.summary, afterUndo };
+    entry.redo = () => correct(() => plan, afterUndo, overrule);
     undoable.push(entry);
     clearSelection();
     await refresh();
@@ -47,7 +48,7 @@ function undo(chosen) {
     await update();
     entry.afterUndo?.();
     await refresh();
-    say(`Undone: ${entry.summary}`);
+    say(`Undone: ${entry.summary}`, ...(entry.redo ? [{ label: "Redo", key: "r", run: entry.redo }] : []));
   });
 }
 

@@ -8,7 +8,7 @@ const KEYS = [
   ["M", "Merge"],
   ["D, T, S", "Detach photos, move them to another object, or split them off as a new one"],
   ["P", "Pin a photo as its object's iconic image"],
-  ["U, Ctrl+Z", "Undo"],
+  ["U or Ctrl+Z, R", "Undo, and redo"],
   ["Y, N, S", "In Review: yes, no, skip"],
   ["/, F", "Search by name, or with a photo"],
 ];
@@ -78,7 +78,7 @@ function onKey(event) {
   }
   if (event.altKey || event.target.matches("select")) return;
   const withControl = [
-    isServed && { key: "z", run: undo },
+    isServed && !event.shiftKey && { key: "z", run: undo },
     !one("dialog[open]") && selectableCards().length && { key: "a", run: selectAll },
   ];
   const action = (event.ctrlKey || event.metaKey ? present(withControl) : keyActions(event)).find(

@@ -70,6 +70,7 @@ let drawn = {};
 let turn = 0;
 
 async function show({ anew = false } = {}) {
+  if (!state.version) await update().catch(() => {}); // `keepCurrent` reports a failure, and tries again
   const ownTurn = ++turn;
   drawn.isStale ||= anew;
   if (!history.state?.entry) history.replaceState({ ...history.state, entry: Math.random() }, "");

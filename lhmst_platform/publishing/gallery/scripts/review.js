@@ -17,7 +17,7 @@ const QUEUES = {
     }),
   },
   members: {
-    title: "Doubtful members",
+    title: "Doubtful",
     asks: (_, b) => `Does the first photo show ${placeOf(b.home)}?`,
     chance: "that it does",
     isOpen: (a, b) => a.home && a.home === b.home,

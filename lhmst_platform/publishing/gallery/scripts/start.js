@@ -41,16 +41,14 @@ function start() {
     [one("#viewer"), closeViewer],
     [one("#question"), () => history.back()],
   ]) {
+    dialog.addEventListener("cancel", (event) => (event.preventDefault(), close()));
     dialog.addEventListener("pointerdown", ({ target }) => target === dialog && close());
     dialog.addEventListener(
       "keydown",
       (event) => event.key === "Escape" && (event.preventDefault(), event.stopPropagation(), close()),
     );
   }
-  update()
-    .catch(() => {})
-    .then(() => show())
-    .then(keepCurrent);
+  show().then(keepCurrent);
 }
 
 start();

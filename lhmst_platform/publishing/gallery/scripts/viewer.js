@@ -3,8 +3,7 @@
 let viewed = null; // {image, actions, neighbours}
 
 // The cards of the page that open the viewer, in their order.
-const viewerLinks = () =>
-  all("main a[href*='photo=']").filter((node) => node.hash.split("?")[0] === `#${address().path}`);
+const viewerLinks = () => all(`main a[href^="#${CSS.escape(address().path)}?"][href*="photo="]:not(.hero a)`);
 const imageIn = (node) => new URLSearchParams(node.hash.split("?")[1]).get("photo");
 
 function closeViewer() {
@@ -12,11 +11,15 @@ function closeViewer() {
   else replaceAddress(hrefWith({ photo: null }));
 }
 
-// Draws more of a long list until it holds the photo's card.
+// Draws more of a long list, until it holds the photo's card and the next. Only an object's list is searched to its end.
 function cardLinkOf(image) {
-  const lists = all("main .grid");
-  for (const list of lists) list.extend(list.choices().findIndex((choice) => choice?.image === image) + 2);
-  return viewerLinks().find((node) => imageIn(node) === image);
+  const drawnLink = () => viewerLinks().findLast((node) => imageIn(node) === image);
+  for (const list of all("main .grid")) {
+    if (list.lastElementChild?.choice?.image === image) list.extend(list.childElementCount + ITEMS_AT_ONCE);
+    else if (one(".hero") && !drawnLink())
+      list.extend(list.choices().findIndex((choice) => choice?.image === image) + 2);
+  }
+  return drawnLink();
 }
 
 async function showViewer(image, isStillWanted) {
@@ -163,7 +166,7 @@ function whyAlone({ photo }, home, actions) {
     return html(
       "div",
       { class: "candidate" },
-      html("div", { class: "stage" }, framed(photo, other.region)),
+      other.region && html("div", { class: "stage" }, framed(photo, other.region)),
       html(
         "a",
         { class: "stage", href: photoHref(other.image, itsHome), "aria-label": other.path },
