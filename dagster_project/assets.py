@@ -43,6 +43,8 @@ _DESCRIPTIONS = {
     _COMPARISON.name: "The measures of the LH-MST paper for every spanning-tree strategy. They go into `metrics` too.",
 }
 
+_GALLERY_PAGES = {"results": "", "clusters": "", "duplicates": "#duplicates", "label_audit": "#audit"}
+
 # The launchpad shows an option only if it has a default.
 _OPTIONS = {
     "files": {
@@ -79,11 +81,20 @@ def build_assets(catalog: Catalog, gallery_url: str | None) -> list[dg.AssetsDef
 
 
 def _build_asset(catalog: Catalog, asset: Asset, gallery_url: str | None) -> dg.AssetsDefinition:
+    description = _DESCRIPTIONS.get(asset.name) or STAGES[asset.stages[-1]].description
+    shown = metadata.of_definition(asset)
+    if gallery_url and asset.name in _GALLERY_PAGES:  # not in a run's metadata, which would outlive the port
+        link = f"{gallery_url.rstrip('/')}/{_GALLERY_PAGES[asset.name]}"
+        description += f" [Open the gallery]({link})"
+        shown["open_gallery"] = dg.MetadataValue.url(link)
+
     @dg.asset(
         key=catalog.key(asset.name),
         deps=list(map(catalog.key, asset.parents)),
-        description=_DESCRIPTIONS.get(asset.name) or STAGES[asset.stages[-1]].description,
-        metadata=metadata.of_definition(asset, gallery_url),
+        description=description,
+        metadata=shown,
+        # In the stages' order, or one step would do the work of another.
+        op_tags={"dagster/priority": -[*ASSETS, _COMPARISON.name].index(asset.name)},
         group_name=catalog.named("lhmst"),
         kinds={"duckdb"} if asset.name == "results" else None,
         config_schema=_OPTIONS.get(asset.name),
@@ -122,7 +133,7 @@ def _update(step: _Step) -> dg.MaterializeResult:
     if asset.stages:
         run_stages(run, through=asset.stages[-1])
     work = metadata.of_work(run, start)
-    _report_caught_up(step, _ancestors(asset))
+    _report_caught_up(step, list(ASSETS)[: list(ASSETS).index(asset.name)])
     return _result(step, metadata.of_asset(asset, run) | work, data_version(asset, run))
 
 
@@ -157,7 +168,3 @@ def _report_caught_up(step: _Step, assets: Iterable[str]) -> None:
 def _result(step: _Step, shown: metadata.Metadata, version: str) -> dg.MaterializeResult:
     tags = provenance(step.context.instance, step.catalog, step.asset.parents)
     return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(version), tags=tags)
-
-
-def _ancestors(asset: Asset) -> set[str]:
-    return {name for parent in asset.parents for name in {parent, *_ancestors(ASSETS[parent])}}

@@ -16,6 +16,13 @@ _ASSET_OF_STAGE = {
     "identities": "clusters",
     "metrics": "evaluation_metrics",
 }
+# Any other asset depends on all that comes before it, since its stage may read any of that.
+_PARENT_OF = {
+    "embeddings": "features",
+    "duplicates": "matching_graph",
+    "lhmst_forest": "matching_graph",
+    "iconoid_shift": "matching_graph",
+}
 
 
 class Asset(NamedTuple):
@@ -26,7 +33,7 @@ class Asset(NamedTuple):
 
 
 def _assets() -> dict[str, Asset]:
-    """Parents first. The unpartitioned assets make a chain, since a stage may read any that comes before it."""
+    """In the order of their stages."""
     assets = [
         Asset("files", ()),
         Asset("images", ("files",), by_batch=True),
@@ -37,10 +44,11 @@ def _assets() -> dict[str, Asset]:
     for stage in STAGES:
         if stage != "features":
             stages_of.setdefault(_ASSET_OF_STAGE.get(stage, stage), []).append(stage)
-    previous = "features"
     for name, stages in stages_of.items():
-        assets.append(Asset(name, (previous, "matches") if "matches" in stages else (previous,), tuple(stages)))
-        previous = name
+        # The partitions of `matches` are read by that stage alone.
+        taken = {parent for asset in assets for parent in asset.parents} | ({"matches"} - set(stages))
+        ends = tuple(asset.name for asset in assets if asset.name not in taken)
+        assets.append(Asset(name, (_PARENT_OF[name],) if name in _PARENT_OF else ends or ("features",), tuple(stages)))
     assets.append(Asset("label_audit", ("results",), ("results",)))  # a view of the published results
     return {asset.name: asset for asset in assets}
 

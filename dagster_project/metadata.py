@@ -28,6 +28,7 @@ from lhmst_platform.publishing.results import connect, gallery_path, results_pat
 from lhmst_platform.publishing.schema import create_schema
 from lhmst_platform.storage.store import Store, Table
 from lhmst_platform.storage.tables import FILES, FOREST, IMAGES
+from lhmst_platform.trees.stage import SHIFTS
 
 Metadata = dict[str, Any]
 
@@ -47,20 +48,20 @@ _PUBLISHED_AS = {
 
 # Of the paper's measures, those that are shown, and which way is better. `mst` is the reference for all of them.
 _STRATEGY_MEASURES = {
-    "medoids_agreeing": ("Iconoids that `mst` finds too", "higher"),
-    "medoids_other": ("Other iconoids within a cluster of `mst`", "lower"),
-    "medoids_unmatched": ("Iconoids outside every cluster of `mst`", "lower"),
-    "mean_rank": ("Mean rank of the other iconoids there", "lower"),
-    "stuck_seeds": ("Seeds that never moved", "lower"),
-    "edit_distance_at_1.00": ("Forest edges that differ from `mst`", "lower"),
-    "images_explored": ("Images explored", "lower is cheaper"),
+    "medoids_agreeing": ("Same iconoids", "higher"),
+    "medoids_other": ("Other iconoids", "lower"),
+    "medoids_unmatched": ("Unmatched iconoids", "lower"),
+    "mean_rank": ("Rank of others", "lower"),
+    "stuck_seeds": ("Stuck seeds", "lower"),
+    "edit_distance_at_1.00": ("Edges changed", "lower"),
+    "images_explored": ("Images explored", "lower"),
     "medoids": ("Iconoids", "near `mst`"),
-    "mean_support": ("Mean size of a cluster", "near `mst`"),
+    "mean_support": ("Cluster size", "near `mst`"),
 }
 
 
-def of_definition(asset: Asset, gallery_url: str | None) -> Metadata:
-    """What holds for every run. A link that was stored with a run would die when the gallery's port changed."""
+def of_definition(asset: Asset) -> Metadata:
+    """Its columns as SQL has them, or as they are stored if it is no table of results.duckdb."""
     shown: Metadata = {}
     tables = _tables(asset)
     name = _PUBLISHED_AS.get(asset.name) or (tables[0].name if tables else "")
@@ -68,8 +69,6 @@ def of_definition(asset: Asset, gallery_url: str | None) -> Metadata:
         shown = {"dagster/table_name": name, "dagster/column_schema": dg.TableSchema(columns)}
     elif tables:
         shown["dagster/column_schema"] = dg.TableSchema([dg.TableColumn(f.name, str(f.type)) for f in tables[0].schema])
-    if gallery_url and asset.name in ("clusters", "duplicates", "results", "label_audit"):
-        shown["open_gallery"] = dg.MetadataValue.url(gallery_url)
     return shown
 
 
@@ -108,7 +107,10 @@ def of_comparison(measures: pa.Table, in_use: str) -> Metadata:
     for measure, words in _STRATEGY_MEASURES.items():
         rows.append([*words, *(f"{values[name, measure]:,.1f}".removesuffix(".0") for name in strategies)])
     table = "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
-    note = "`mst` is the reference. The table `metrics` has these measures, and the forests at each threshold."
+    note = (
+        "Each is compared with `mst`. An iconoid is the same as one of its, another image of one of its clusters, or "
+        "unmatched. A stuck seed never moved. The table `metrics` also has the changed edges at each threshold."
+    )
     return {"strategies": dg.MetadataValue.md(f"{table}\n\n{note}"), "strategy_in_use": in_use, _ROWS: len(measures)}
 
 
@@ -203,6 +205,7 @@ _DETAILS: dict[str, Callable[[Run], Metadata]] = {
     "evaluation_metrics": _of_metrics,
     "results": _of_results,
     "duplicates": _of_duplicates,
+    "iconoid_shift": lambda run: {"iconoids": len(run.store.read(SHIFTS)["iconoid_id"].unique())},
     "label_audit": _of_audit,
 }
 

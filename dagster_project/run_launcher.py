@@ -18,7 +18,7 @@ from dagster._core.launcher import LaunchRunContext, RunLauncher
 from dagster._grpc.types import ExecuteRunArgs
 from dagster._serdes import ConfigurableClass, ConfigurableClassData
 
-_PID_TAG = ".lhmst/pid"
+_PID_TAG = ".dagster/lhmst_pid"  # the UI hides tags with that prefix
 _LONG_RUN_SECONDS = 120  # after one, starting afresh costs little by comparison, and gives its memory back
 _LOADED_AT = time.time()
 

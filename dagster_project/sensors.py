@@ -36,7 +36,7 @@ _RETRY_SECONDS = 60
 _UNREADABLE_RETRY_SECONDS = 600  # after a run that succeeded, and left files that it could not read
 _UPKEEP_SECONDS = 60
 
-_INPUTS_TAG, _WORK_TAG = "lhmst/inputs", "lhmst/work"
+_INPUTS_TAG, _WORK_TAG = ".dagster/lhmst_inputs", ".dagster/lhmst_work"
 _BLOCKED = "No sync can start."
 
 

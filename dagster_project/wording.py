@@ -12,6 +12,7 @@ _IN_DAGSTER = {
     r"sync (again )?with --allow-mass-removal": "open the launchpad of the asset `files`, and set `allow_mass_removal`",
     r"as in `lhmst sync PHOTOS`": "in the variable LHMST_PHOTOS",
     r"with --labels": "in the option `labels`",
+    r"sync with --exclude and its path": "add its path to `collection.exclude` in lhmst.toml",
     r"with --project": "in the variable LHMST_PROJECT",
     r"Run `lhmst sync( PHOTOS)?` first": "Materialize `results` first",
 }

@@ -73,6 +73,7 @@ def test_materializing_gives_the_tables_and_the_work_of_the_cli(deployment, tmp_
     assert [row[:2] for row in deployment.rows(WORK)] == [(1, 8), (2, 4)]
 
     assert metadata_of(result, "features").items() >= {"images": 4, "files_added": 4, "images_extracted": 4}.items()
+    assert [event.asset_key.path[0] for event in result.get_asset_materialization_events()] == list(ASSETS)
     assert metadata_of(result, "matching_graph")["edges"] == len(snapshot(by_cli)["edges"]) > 0
     assert metadata_of(result, "results").items() >= {"files": 13, "images": 12, "skipped": 1}.items()
 
@@ -179,7 +180,7 @@ def test_the_strategies_are_compared_side_by_side(deployment):
     deployment.add(0, 1)
     table = metadata_of(deployment.materialize("strategy_comparison"), "strategy_comparison")["strategies"]
     assert table.startswith("| Measure | Better | **`lh_mst` (in use)** | `mst` |")
-    assert "| Seeds that never moved | lower |" in table
+    assert "| Stuck seeds | lower |" in table
     published = {clusterer for (clusterer,) in deployment.rows("SELECT clusterer FROM metrics")}
     for strategy in ["lh_mst", "mst", "bft", "dft", "random", "spt"]:
         assert strategy in table

@@ -121,7 +121,7 @@ def test_the_assets_show_the_work_whoever_did_it(synced):
     with synced.sensor_off():
         synced.configure(AT_ONCE + 'trees.strategy = "random"\nclusters.use = ["single_link"]')
         assert synced.outcome(synced.launch("lhmst_forest")) == "SUCCESS"
-        assert synced.marks("STALE") == {"iconoid_shift"}
+        assert synced.marks("STALE") == {"clusters"}
         assert synced.outcome(synced.launch("results", "label_audit")) == "SUCCESS"
         assert synced.marks("STALE") == set()
         assert synced.shown("clusters")["clusterers"] == "single_link"
