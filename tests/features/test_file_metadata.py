@@ -65,6 +65,17 @@ def test_the_camera_s_clock_comes_before_takeout_s(project, photos):
     assert said(project, photos) == [(2021, 48.5, 2.5)]
 
 
+def test_an_edited_date_is_followed_with_no_extraction(project, photos):
+    save(photos / "a.jpg", 2010)
+    save(photos / "b.jpg", 2005)
+    assert said(project, photos) == [(2005, None, None)]
+    save(photos / "b.jpg", 2015)
+    assert "images_extracted" not in project.sync().counters
+    assert said(project, photos) == [(2010, None, None)]
+    (photos / "a.jpg").unlink()
+    assert said(project, photos) == [(2015, None, None)]
+
+
 def test_a_new_photo_is_not_opened_again_for_its_date(project, photos, monkeypatch):
     monkeypatch.delattr("lhmst_platform.features.file_metadata.read")
     save(photos / "a.jpg", 2010)
