@@ -25,13 +25,15 @@ _NOTES_IN_FORMAT_1 = {"contents", "published", "unpublished_work"}
 
 def migrate(run: Run) -> None:
     store = run.store
-    with store.transaction():
+    if store.format == FORMAT_VERSION:  # another process was first
+        return
+    store.collect_garbage()  # which refuses a store that lacks a part
+    with run.progress(f"Migrating the project to format {FORMAT_VERSION}", None), store.transaction():
         while store.format < FORMAT_VERSION:
             _STEPS[store.format](run)
             store.format += 1
         if results_path(run.directory).exists() and IMAGES.name in store.names():
             publish(run)  # the same results, in the tables that this version's commands read
-    run.notices.append(f"The project is now in format {FORMAT_VERSION}, which older versions of lhmst cannot open.")
 
 
 def _from_format_1(run: Run) -> None:

@@ -138,7 +138,7 @@ class Project:
     @contextmanager
     def open_run(self, photos: Photos = None) -> Iterator[Run]:
         """Hold the project for writing. `photos` are roots that will be read besides the recorded ones."""
-        self._require(migrate=False)
+        self._require()
         with holding_lock(self.directory, self.wait, self.progress):
             store, settings = self.store(), self.settings()
             plugins, corrected = Plugins(settings), Corrections.load(self.directory)
@@ -149,10 +149,6 @@ class Project:
                 with self._open_workers([*absolute_roots(photos), *photo_roots(store)], plugins) as (executor, workers):
                     run = Run(self.directory, settings, store, plugins, corrected, executor, workers, self.progress)
                     run.notices += notices
-                    if store.format < FORMAT_VERSION:
-                        from lhmst_platform.migration import migrate
-
-                        migrate(run)
                     record_environment(run)
                     yield run
             except DamagedError:
@@ -472,14 +468,18 @@ class Project:
 
         return dask_workers(self.scheduler, self.directory, roots, shows_files, plugins)
 
-    def _require(self, migrate: bool = True) -> Store:
+    def _require(self) -> Store:
         """The store. An old project is migrated first, unless it can only be read."""
         if not self.exists():
             raise InputError(
                 f"There is no project in {self.directory}. Make one with `lhmst sync PHOTOS`, or name another folder "
                 "with --project."
             )
-        if migrate and self.store().format < FORMAT_VERSION and os.access(self.directory, os.W_OK):
-            with Project(self.directory, workers=self.workers, wait=self.wait, progress=self.progress).open_run():
-                pass
-        return self.store()
+        if (store := self.store()).format == FORMAT_VERSION or not os.access(self.directory, os.W_OK):
+            return store
+        from lhmst_platform.migration import migrate
+
+        with holding_lock(self.directory, self.wait, self.progress), thread_workers(self.workers) as workers:
+            store, settings, corrected = self.store(), self.settings(), Corrections.load(self.directory)
+            migrate(Run(self.directory, settings, store, Plugins(settings), corrected, *workers, self.progress))
+        return store

@@ -1,4 +1,4 @@
--- Files with the same bytes, and the space that the extra ones take.
+-- Files with the same picture data, and the space that the extra ones take. Their metadata may differ.
 SELECT list(path ORDER BY path) AS paths, sum(size) - max(size) AS extra_bytes
 FROM files
 GROUP BY image_id
