@@ -16,7 +16,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from lhmst_platform import Project
-from lhmst_platform.collection.roots import image_id_of
+from lhmst_platform.collection.roots import file_id_of, image_id_of
 from lhmst_platform.collection.stage import record_batch
 from lhmst_platform.demo.scenes import write_collection
 from lhmst_platform.execution.helpers import close_helpers
@@ -63,6 +63,7 @@ def patchwork(photos: list[Path]) -> Image.Image:
 def time_photo(extractor: Extractor, path: Path) -> float:
     def identify() -> int:
         with path.open("rb") as file:
+            file_id_of(file)
             return image_id_of(file)
 
     decode = partial(extractor.decode, str(path.parent), os.fsencode(path.name), identify())

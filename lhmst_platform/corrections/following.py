@@ -1,9 +1,12 @@
 """When a photo is edited in place it becomes a new image. Its corrections and its place in its object follow it."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Mapping, Set
+from functools import partial
+from itertools import product
 
 import pyarrow as pa
 
+from lhmst_platform.clusters.correction import Correction
 from lhmst_platform.collection.batches import BATCH_CHANGES, BATCHES, read_batches
 from lhmst_platform.collection.former_ids import FORMER_IDS, read_former_ids, record_former_ids, replace_ids
 from lhmst_platform.corrections.file import Corrections, reanchor
@@ -38,7 +41,9 @@ def update_image_ids(run: Run) -> None:
     files = store.read(FILES, ["root_id", "path", "image_id", "file_id"]).drop_null()
     live = set(files["image_id"].to_pylist())
     edits, waiting = _edits(run, files, live, corrected)
-    new_ids = {old_id: new_id for old_id, (new_id, _) in edits.items()}
+    new_ids = {old_id: new_id for old_id, (new_id, _) in edits.items() if old_id not in live}
+    if beside_a_copy := {old_id: new_id for old_id, (new_id, _) in edits.items() if old_id in live}:
+        run.corrections = Corrections.rewrite(run.directory, partial(_shared_with, beside_a_copy))
     if strangers := corrected - live:  # a corrections.toml of format 1 names each image by its file's bytes
         by_bytes = zip(files["file_id"].to_pylist(), files["image_id"].to_pylist(), strict=True)
         new_ids |= {file_id: image_id for file_id, image_id in by_bytes if file_id in strangers}
@@ -60,9 +65,25 @@ def update_image_ids(run: Run) -> None:
         run.notices.append(f"Corrections follow {count(len(followed), 'photo')} rotated or saved anew: {named}.")
 
 
+def _shared_with(new_ids: Mapping[int, int], corrections: Corrections) -> Iterator[Correction]:
+    """Where a copy keeps the old image alive, the edit takes its pin, and is kept apart from whatever it is.
+
+    Names and merges need nothing, since the two are in one object.
+    """
+    for entry in corrections.entries:
+        moved = tuple(tuple(new_ids.get(image, image) for image in side) for side in entry.sides)
+        if entry.kind == "detach":
+            yield entry._replace(sides=(tuple(dict.fromkeys(entry.sides[0] + moved[0])), *entry.sides[1:]))
+        elif entry.kind == "unlink":
+            pairs = product(*zip(entry.sides, moved, strict=True))
+            yield from (entry._replace(sides=pair) for pair in pairs if pair[0] != pair[1])
+        else:
+            yield entry._replace(sides=moved) if entry.kind == "pin" else entry
+
+
 def _edits(run: Run, files: pa.Table, live: Set[int], corrected: Set[int]) -> tuple[dict[int, tuple[int, str]], list]:
     """The new id and the path of each image that was edited, and the rows of _WAITING."""
-    rewritten = [row for row in _rewritten(run) if row["old_id"] not in live]
+    rewritten = [row for row in _rewritten(run) if row["old_id"] not in live or row["old_id"] in corrected]
     if not rewritten:
         return {}, []
     places = zip(files["root_id"].to_pylist(), files["path"].to_pylist(), strict=True)
@@ -72,7 +93,7 @@ def _edits(run: Run, files: pa.Table, live: Set[int], corrected: Set[int]) -> tu
     candidates, waiting = [], []
     for row in rewritten:
         if (new_id := held.get(place := (row["root_id"], row["path"]), -1)) in decoded:
-            candidates.append((row, new_id))
+            candidates += [(row, new_id)] if new_id != row["old_id"] else []
         elif place in present and row["old_id"] in corrected:
             waiting.append(row | {"old_thumbnail": _old_thumbnail(run, row)})
     pairs = ((_old_thumbnail(run, row), _thumbnail(run, new_id)) for row, new_id in candidates)

@@ -44,13 +44,11 @@ def refuse_to_lose(store: Store, reasons: Mapping[int, str]) -> None:
     known |= {new_ids[image_id] for image_id in known & new_ids.keys()}
     if not (lost := sorted(known & reasons.keys())):
         return
+    if reasons[lost[0]] == _NOT_SCANNED:
+        raise PhotosAwayError("This version of lhmst has yet to read the photos. Run `lhmst sync`.")
     root, raw_path = image_files(store)[lost[0]][0]
-    advice = (
-        "Run `lhmst sync`."
-        if reasons[lost[0]] == _NOT_SCANNED
-        else "Connect the drive and sync again, or give up what is gone with `lhmst roots drop` or --exclude."
-    )
     raise PhotosAwayError(
         f"{count(len(lost), 'known image')} must be read again, for new settings or a new version, but cannot be, such "
-        f"as {root}/{shown_path(raw_path)} ({reasons[lost[0]]}). No photo has left the results. {advice}"
+        f"as {root}/{shown_path(raw_path)} ({reasons[lost[0]]}). No photo has left the results. Connect the drive and "
+        "sync again, or give up what is gone with `lhmst roots drop` or --exclude."
     )

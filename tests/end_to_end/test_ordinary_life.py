@@ -80,6 +80,19 @@ def test_photos_edited_in_place_take_their_corrections_and_their_object_along(co
 
 
 @pytest.mark.slow
+def test_corrections_follow_an_edit_whose_original_lives_on_in_a_backup(corrected):
+    corrected.detach("IMG_0013.jpg", publish=False)
+    corrected.add_root(shutil.copytree("photos", "backup"))
+    for number in ("07", "09", "13"):
+        edit(f"photos/IMG_00{number}.jpg", lambda image: image, quality=60)
+    assert corrected.sync().notices[0].startswith("Corrections follow 3 photos")
+    assert corrected.sql(f"{PINNED} ORDER BY root").rows == [(False,), (True,)]
+    assert corrected.sql(UNLINKED).rows == [(0,)]
+    together = "SELECT DISTINCT path FROM photos WHERE object_id IN (SELECT object_id FROM photos WHERE path = ?)"
+    assert corrected.sql(together, ["IMG_0013.jpg"]).rows == [("IMG_0013.jpg",)]
+
+
+@pytest.mark.slow
 def test_a_pin_follows_a_file_that_was_seen_half_saved_and_not_another_photo(corrected):
     whole = Path("photos/IMG_0007.jpg").read_bytes()
     Path("photos/IMG_0007.jpg").write_bytes(b"")
