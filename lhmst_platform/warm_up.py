@@ -4,6 +4,7 @@ A process compiles one kernel at a time, when it is first called, and the other 
 slowest ones on toy inputs while the run begins, and the stages find them in the cache on disk.
 """
 
+import cv2
 import numpy as np
 
 from lhmst_platform.execution.helpers import in_helper
@@ -15,8 +16,10 @@ from lhmst_platform.graph.overlap import edge_distances
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.numerics.kernels import is_cached
 from lhmst_platform.trees.strategies import LimitedHorizonMst
+from lhmst_platform.vision.alignment import Aligner, Image
 from lhmst_platform.vision.features import DESCRIPTOR_BYTES, Features
-from lhmst_platform.vision.spatial_verification import normalise, verify_spatially
+from lhmst_platform.vision.photometric import Thumbnail
+from lhmst_platform.vision.spatial_verification import normalise
 from lhmst_platform.vision.vocabulary import Vocabulary
 
 _SIDE = 100
@@ -46,4 +49,6 @@ def compile_verification(vocabulary: Vocabulary) -> None:
     x, y, size, angle = rng.random((4, _FEATURES), np.float32) * _SIDE
     features = Features(np.array([0, _FEATURES]), x, y, size, angle, np.zeros(_FEATURES, np.int32), descriptors)
     image = normalise(features, _SIDE, _SIDE, vocabulary)
-    verify_spatially(image, image, 1)
+    thumbnail = Thumbnail(cv2.imencode(".jpg", rng.integers(0, 256, (_SIDE, _SIDE), np.uint8))[1].tobytes())
+    aligner = Aligner(vocabulary, 1, 0, lambda *match: "refused, so that it looks beside the alignment too")
+    aligner.align(*[Image(image, lambda: thumbnail)] * 2)

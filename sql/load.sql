@@ -23,7 +23,12 @@ LEFT JOIN (SELECT image_id, min(batch) AS batch FROM stored_files GROUP BY ALL) 
 ORDER BY image_id;
 
 INSERT INTO edges
-SELECT id(image_a), id(image_b), inliers, distance, homography, box_a, box_b, NULL FROM stored_edges;
+SELECT id(image_a), id(image_b), inliers, distance, homography, box_a, box_b, agreement
+FROM stored_edges LEFT JOIN (SELECT image_a, image_b, agreement FROM stored_links) USING (image_a, image_b)
+ORDER BY image_a, image_b;
+
+INSERT INTO links
+SELECT id(image_a), id(image_b), kind, 1 / (1 + exp(-odds)), inliers, agreement, homography, box_a, box_b FROM stored_links;
 
 INSERT INTO refused_pairs SELECT id(image_a), id(image_b), inliers, reason FROM stored_refused_pairs;
 
@@ -39,7 +44,47 @@ INSERT INTO dendrogram SELECT position, id(image_id), distance FROM stored_dendr
 INSERT INTO clusters SELECT clusterer, cluster_id, id(iconic_image_id), size, name FROM stored_clusters;
 
 INSERT INTO cluster_members
-SELECT clusterer, cluster_id, id(image_id), id(parent_id), joined_by, NULL FROM stored_cluster_members;
+SELECT clusterer, cluster_id, id(image_id), id(parent_id), joined_by, confidence FROM stored_cluster_members;
+
+-- The best link between two objects or lone images speaks for them.
+INSERT INTO merge_candidates
+WITH homes AS (
+    SELECT image_id, min(cluster_id) AS object_id
+    FROM stored_cluster_members JOIN stored_project ON clusterer = object_clusterer GROUP BY image_id
+), best AS (
+    SELECT image_a, image_b, a.object_id AS object_a, b.object_id AS object_b, odds,
+        coalesce(-a.object_id, image_a) AS thing_a, coalesce(-b.object_id, image_b) AS thing_b
+    FROM stored_links LEFT JOIN homes AS a ON a.image_id = image_a LEFT JOIN homes AS b ON b.image_id = image_b
+    WHERE odds > -2.5 AND thing_a != thing_b
+    QUALIFY row_number() OVER (
+        PARTITION BY least(thing_a, thing_b), greatest(thing_a, thing_b) ORDER BY odds DESC, image_a, image_b
+    ) = 1
+)
+SELECT row_number() OVER (ORDER BY odds DESC, image_a, image_b) AS rank,
+    id(image_a), id(image_b), object_a, object_b, 1 / (1 + exp(-odds))
+FROM best ORDER BY rank;
+
+INSERT INTO related_objects
+WITH homes AS (
+    SELECT image_id, width, height, object_id, coalesce(-object_id, image_id) AS thing
+    FROM stored_images LEFT JOIN (
+        SELECT image_id, min(cluster_id) AS object_id
+        FROM stored_cluster_members JOIN stored_project ON clusterer = object_clusterer GROUP BY image_id
+    ) USING (image_id)
+), shared AS (
+    SELECT image_a AS own_id, image_b AS other_id, box_a AS own_box, box_b AS box, inliers FROM stored_links WHERE is_shared_surface
+    UNION ALL
+    SELECT image_b, image_a, box_b, box_a, inliers FROM stored_links WHERE is_shared_surface
+)
+SELECT id(own_id), other.object_id, id(other_id), if(
+    other.width / 2 BETWEEN box[1] AND box[3] AND other.height / 2 BETWEEN box[2] AND box[4]
+    AND (own_box[3] - own_box[1]) * (own_box[4] - own_box[2]) / own.width / own.height < 0.5,
+    'second object', 'shared background'
+)
+FROM shared JOIN homes AS own ON own.image_id = own_id JOIN homes AS other ON other.image_id = other_id
+WHERE own.thing != other.thing
+QUALIFY row_number() OVER (PARTITION BY own_id, other.thing ORDER BY inliers DESC, other_id) = 1
+ORDER BY own_id, other_id;
 
 INSERT INTO cluster_events BY NAME
 SELECT * REPLACE (id(iconic_image_id) AS iconic_image_id, coalesce(cause, if(batch IS NULL, 'correction', 'batch')) AS cause)

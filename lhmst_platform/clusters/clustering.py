@@ -19,6 +19,7 @@ class Clustering(NamedTuple):
     member: np.ndarray
     parent: np.ndarray  # -1 for the root of the cluster's tree
     joined_by: np.ndarray | str = "edge"  # what links each member to its parent: one word for all, or one each
+    confidence: np.ndarray | None = None  # the probability that each member belongs
 
 
 def clustering_from_labels(

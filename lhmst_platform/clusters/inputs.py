@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lhmst_platform.clusters.object_links import KINDS, Links
 from lhmst_platform.execution.run import Run
 from lhmst_platform.features.embeddings import EMBEDDINGS, load_embeddings
 from lhmst_platform.features.stage import features_key
@@ -13,7 +14,7 @@ from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.matching.stored_graph import load_graph
 from lhmst_platform.numerics.arrays import among
 from lhmst_platform.storage.arrays import column
-from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, NEIGHBOURS
+from lhmst_platform.storage.tables import EDGES, FOREST, IMAGES, LINKS, NEIGHBOURS
 from lhmst_platform.trees.stage import SHIFTS, Shifts, load_shifts
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def input_keys(run: Run) -> dict[str, Any]:
     return {
         "images": version(IMAGES.name),
         "edges": version(EDGES.name),
+        "links": version(LINKS.name),
         "forest": version(FOREST.name),
         "neighbours": version(NEIGHBOURS.name),
         "embeddings": version(EMBEDDINGS.name),
@@ -49,6 +51,15 @@ def input_keys(run: Run) -> dict[str, Any]:
         "shifts": version(SHIFTS.name),
         "unlinked": sorted(run.corrections.unlinked),
     }
+
+
+def links_of(rows: pa.Table, image_ids: np.ndarray) -> Links:
+    import pyarrow.compute as pc
+
+    a, b = (np.searchsorted(image_ids, column(rows, end)) for end in ("image_a", "image_b"))
+    odds, inliers, agreement, cosine = (np.array(rows[name].fill_null(0), np.float64) for name in Links._fields[3:7])
+    kind, is_near_copy = np.array(pc.index_in(rows["kind"], pa.array(KINDS))), rows["is_near_copy"].fill_null(False)
+    return Links(a, b, kind, odds, inliers, agreement, cosine, np.array(is_near_copy))
 
 
 class ClusterInputs:
@@ -71,6 +82,12 @@ class ClusterInputs:
     def graph(self) -> MatchingGraph:
         self.read.add("edges")
         return load_graph(self._run.store)
+
+    @cached_property
+    def links(self) -> Links:
+        """The edges and all weaker evidence, each with its log-odds."""
+        self.read.add("links")
+        return links_of(self._run.store.read(LINKS, ["image_a", "image_b", *Links._fields[2:]]), self.image_ids)
 
     @cached_property
     def forest(self) -> Forest:

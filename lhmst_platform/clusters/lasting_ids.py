@@ -31,7 +31,9 @@ CLUSTERS = Table(
     "clusters", pa.schema(_CLUSTER | {"iconic_image_id": ID, "size": pa.int32(), "name": pa.string()}), lasting=True
 )
 CLUSTER_MEMBERS = Table(
-    "cluster_members", pa.schema(_CLUSTER | {"image_id": ID, "parent_id": ID, "joined_by": pa.string()}), lasting=True
+    "cluster_members",
+    pa.schema(_CLUSTER | {"image_id": ID, "parent_id": ID, "joined_by": pa.string(), "confidence": pa.float32()}),
+    lasting=True,
 )
 CLUSTER_EVENTS = Table(
     "cluster_events",

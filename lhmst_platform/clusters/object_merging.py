@@ -1,173 +1,117 @@
-"""From links to objects: groups merge in rounds, each smaller one into the one that it is best linked to.
+"""From links to objects, in three passes: sure cores, then loosely matched things, then global descriptors.
 
-Every number that decides a merge comes from the two groups and the links that touch them. So the answer for a
-connected set of links is the same whatever else the collection holds.
+What a merge needs grows with the group, and what eases it is fixed by the cores. So no merge makes the next one easier.
+Every number comes from the two groups and their links, whatever else the collection holds.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from lhmst_platform.clusters.clustering import components
-from lhmst_platform.clusters.object_links import EDGE, EMBEDDING, Links, firsts, without_copies
-from lhmst_platform.numerics.arrays import among
+from lhmst_platform.clusters.inputs import Neighbours
+from lhmst_platform.clusters.object_links import EDGE, EMBEDDING, Links
+from lhmst_platform.graph.agglomeration import Need, agglomerate
+from lhmst_platform.matching.links import MOST_COSINE, two_nearest
+from lhmst_platform.vision.odds import probability
 
-_MOST_COHESION = 150  # past this, more inliers add no certainty
-_COHESION_PER_COSINE = 300
 
-
-class Thresholds(NamedTuple):
-    """The options of the `objects` clusterer, which describes them."""
-
+class MergeWeights(NamedTuple):
+    # The options of the `objects` clusterer, which describes them.
     min_support: float
     separation: float
     lone_cosine: float
     group_cosine: float
     unverified_cosine: float
 
+    lone_surplus: float = 0.65  # see Need. More lets many faint links attach a photo, or join two groups.
+    group_surplus: float = 0.55
+    # Where true links are faint, as between web photos of a landmark, so may the links to other groups be.
+    loose: float = 3.0  # log-odds for a link at the loosest of cores
+    tight_inliers: float = 110.0  # a core whose links typically have this many gives none
 
-class _Offers(NamedTuple):
-    """A row for each group and each other group that it is linked to, by (group, other)."""
-
-    group: np.ndarray
-    other: np.ndarray
-    support: np.ndarray  # the sum, over the group's members, of the weight of their best link to the other
-    smaller: np.ndarray  # the size of the smaller of the two
-    cohesion: np.ndarray  # of the looser of the two; 0 if neither holds an edge
-
-
-def find_objects(nodes: int, links: Links, unlinked: np.ndarray, thresholds: Thresholds) -> np.ndarray:
-    """For each node, the smallest node of its object. Only edges can bring an unlinked pair together."""
-    original, links = without_copies(nodes, links)
-    groups = _Groups(original, links.where(links.kind == EDGE), thresholds)
-    groups.merge_by_geometry(groups.edges, unlinked[:0], weak=False)
-    groups.merge_by_geometry(links.where(links.kind != EMBEDDING), original[unlinked], weak=True)
-    groups.merge_by_look(links.where(links.kind == EMBEDDING), original[unlinked])
-    return groups.label[original]
+    # The log-odds of a link by global descriptors.
+    look: float = -1.0  # at a cosine of 0.65
+    cosine: float = 2.6  # for each unit of it: more joins things of one kind
+    lead: float = 12.0  # for each unit by which it beats the cosine to any third group
+    own: float = 3.0  # against it, for each unit by which the image is nearer to its own group
+    aligned: float = 0.45  # for each unit of the log-odds of its alignment
+    both_lone: float = 0.6  # against it, between two lone images
+    matched: float = 0.3  # against it, for each unit of the odds that both have in tight cores: they would have matched
 
 
-class _Groups:
-    """A group is labelled by its smallest node. Its size leaves near-copies out.
-
-    Its cohesion is the mean strength over all pairs of its members, where a pair without an edge counts as 0. That
-    tells how well such photos match, and so how much it means that those of two groups hardly do.
-    """
-
-    def __init__(self, original: np.ndarray, edges: Links, thresholds: Thresholds) -> None:
-        self.nodes = len(original)
-        self.label = np.arange(self.nodes)
-        self.edges = edges
-        self._counted = original == self.label
-        self._thresholds = thresholds
-
-    def merge_by_geometry(self, links: Links, apart: np.ndarray, weak: bool) -> None:
-        """With `weak`, the links include near misses, and a lone image may join by an edge that stands aside."""
-        least, separation = self._thresholds.min_support, self._thresholds.separation
-
-        def score(links: Links, size: np.ndarray) -> tuple[_Offers, np.ndarray]:
-            is_lone = np.minimum(size[self.label[links.a]], size[self.label[links.b]]) == 1
-            usable = ~self._stands_aside(links) | (is_lone & weak)
-            offers = self._offers(links.where(usable), size, _pairs(size))
-            keys = offers.group * self.nodes + offers.other
-            both_ways = offers.support, offers.support[np.searchsorted(keys, offers.other * self.nodes + offers.group)]
-            # Between groups, one image counts once however many it matches. A lone image has all its links for it.
-            support = np.where(offers.smaller == 1, np.maximum(*both_ways), np.minimum(*both_ways))
-            # Chance links between large groups grow with their size, while their cohesion fades.
-            floor = least * np.maximum(np.sqrt(offers.smaller), offers.smaller / 10)
-            need = np.maximum(floor, separation * offers.smaller * offers.cohesion)
-            if weak:
-                need[offers.cohesion == 0] *= 2  # among many unrelated images, some pairs nearly align by chance
-            return offers, np.where(support >= need, support / offers.smaller, 0)
-
-        self._merge(links, apart, score)
-
-    def merge_by_look(self, links: Links, apart: np.ndarray) -> None:
-        _, _, lone_cosine, group_cosine, unverified_cosine = self._thresholds
-        # Only the pairs that geometry joined count, or each merge by look would make the next one easier.
-        pairs = _pairs(self._sizes())
-
-        def score(links: Links, size: np.ndarray) -> tuple[_Offers, np.ndarray]:
-            above = links._replace(weight=links.weight - lone_cosine)
-            offers = self._offers(above, size, np.bincount(self.label, pairs, self.nodes))
-            cosine = lone_cosine + offers.support / size[offers.group]
-            need = np.where(offers.smaller == 1, lone_cosine, group_cosine) + offers.cohesion / _COHESION_PER_COSINE
-            need[offers.cohesion == 0] = unverified_cosine
-            return offers, np.where((cosine >= need) & (size[offers.group] == offers.smaller), cosine, 0)
-
-        self._merge(links, apart, score)
-
-    def _merge(
-        self, links: Links, apart: np.ndarray, score: Callable[[Links, np.ndarray], tuple[_Offers, np.ndarray]]
-    ) -> None:
-        """Until no offer scores above 0."""
-        while len((links := links.where(self.label[links.a] != self.label[links.b])).a):
-            size, ends = self._sizes(), self.label[apart]
-            offers, scores = score(links, size)
-            barred = np.append(ends[:, 0] * self.nodes + ends[:, 1], ends[:, 1] * self.nodes + ends[:, 0])
-            scores[among(offers.group * self.nodes + offers.other, barred)] = 0
-            ranked = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
-            best = ranked[np.sort(firsts(offers.group[ranked]))]
-            # A larger group waits, since a smaller one may yet find a better place.
-            best = best[size[offers.group[best]] == offers.smaller[best]]
-            if not len(best):
-                return
-            self.label = _merged(self.nodes, offers.group[best], offers.other[best], ends)[self.label]
-
-    def _sizes(self) -> np.ndarray:
-        return np.bincount(self.label[self._counted], minlength=self.nodes)
-
-    def _offers(self, links: Links, size: np.ndarray, pairs: np.ndarray) -> _Offers:
-        member, other = _both_ends(links.a, links.b), self.label[_both_ends(links.b, links.a)]
-        best = firsts(member * self.nodes + other)
-        keys, rows = np.unique(self.label[member[best]] * self.nodes + other[best], return_inverse=True)
-        group, other = np.divmod(keys, self.nodes)
-        inside = self._is_inside()
-        strength = np.bincount(self.label[self.edges.a[inside]], self.edges.weight[inside], self.nodes)
-        cohesion = np.where(strength > 0, np.minimum(strength / pairs.clip(min=1), _MOST_COHESION), np.nan)
-        return _Offers(
-            group,
-            other,
-            support=np.bincount(rows, links.weight[best // 2]),
-            smaller=np.minimum(size[group], size[other]),
-            cohesion=np.nan_to_num(np.fmin(cohesion[group], cohesion[other])),
-        )
-
-    def _is_inside(self) -> np.ndarray:
-        return self.label[self.edges.a] == self.label[self.edges.b]
-
-    def _stands_aside(self, links: Links) -> np.ndarray:
-        """Which edges lie beside the region where one of their images matches its own group: it shows two things."""
-        image, boxes = _both_ends(self.edges.a, self.edges.b), _both_ends(self.edges.box_a, self.edges.box_b)
-        is_own = np.repeat(self._is_inside(), 2)
-        is_own[firsts(image)] = True
-        image, boxes = image[is_own], boxes[is_own]
-        sums = np.column_stack([np.bincount(image, side, self.nodes) for side in boxes.T])
-        home = sums / np.bincount(image, minlength=self.nodes).clip(min=1)[:, None]
-        return (links.kind == EDGE) & (_beside(links.box_a, home[links.a]) | _beside(links.box_b, home[links.b]))
+_CERTAIN_SUPPORT = 2.6  # of a certain link
+_SUPPORT_POWER = 1.5  # of a link's probability: more lets faint links add up more slowly
+_LEAST_SUPPORT = 0.05
+_LEAST_GROWTH = 0.35
+_PRIOR_LINKS, _PRIOR_INLIERS = 12, 150  # a core counts as tight until its links outweigh these
+_LOOK_PASSES = 2
+_MOST_LEAD = 0.2
 
 
-def _merged(nodes: int, group: np.ndarray, other: np.ndarray, apart: np.ndarray) -> np.ndarray:
-    """Labels after the merges, which come best first. Where they would unite a pair that is `apart`, only the best."""
-    label, apart = components(nodes, group, other), apart[apart[:, 0] != apart[:, 1]]
-    united = label[apart[:, 0]][label[apart[:, 0]] == label[apart[:, 1]]]
-    safe = ~among(label[group], united)
-    safe[firsts(label[group])] = True
-    return components(nodes, group[safe], other[safe])
+class Grouped(NamedTuple):
+    labels: np.ndarray  # for each node, the smallest node of its object
+    odds: np.ndarray  # of each link, as it counted in the end
 
 
-def _pairs(size: np.ndarray) -> np.ndarray:
-    return size * (size - 1) // 2
+def find_objects(nodes: int, links: Links, alike: Neighbours, unlinked: np.ndarray, weights: MergeWeights) -> Grouped:
+    """Only edges can bring an unlinked pair together."""
+    original = components(nodes, links.a[links.is_near_copy], links.b[links.is_near_copy])
+    a, b, is_aligned = original[links.a], original[links.b], links.kind != EMBEDDING
+    need = Need(weights.min_support, _LEAST_GROWTH + weights.separation, weights.lone_surplus, weights.group_surplus)
+
+    def merged(labels: np.ndarray, odds: np.ndarray) -> np.ndarray:
+        support = probability(odds) ** _SUPPORT_POWER
+        used = np.flatnonzero(support > _LEAST_SUPPORT / _CERTAIN_SUPPORT)
+        counted, is_edge = original == np.arange(nodes), links.kind[used] == EDGE
+        scaled = need._replace(first=need.first / _CERTAIN_SUPPORT)
+        return agglomerate(labels, counted, a[used], b[used], support[used], is_edge, unlinked, scaled)
+
+    odds = np.where(is_aligned, links.odds, -np.inf)
+    labels = merged(original, odds)
+    looseness = _looseness(labels, links.where(is_aligned & (a != b)), weights)
+    loose = np.maximum(looseness[a], looseness[b])
+    odds += weights.loose * loose
+    labels, final = merged(labels, odds), odds
+    for _ in range(_LOOK_PASSES if len(alike.node) else 0):
+        final = np.maximum(odds, _by_look(labels, original, links._replace(odds=odds), loose, alike, weights))
+        labels = merged(labels, final)
+    return Grouped(labels, final)
 
 
-def _both_ends(at_a: np.ndarray, at_b: np.ndarray) -> np.ndarray:
-    """Link i gives the rows 2i and 2i + 1, which keeps the order by weight."""
-    return np.stack([at_a, at_b], axis=1).reshape(-1, *at_a.shape[1:])
+def _looseness(labels: np.ndarray, links: Links, weights: MergeWeights) -> np.ndarray:
+    """For each node, from 0 to 1, by the geometric mean of the inliers inside its core."""
+    inside = links.where(labels[links.a] == labels[links.b])
+    total, count = (np.bincount(labels[inside.a], values, len(labels)) for values in (np.log(inside.inliers), None))
+    typical = (total + _PRIOR_LINKS * np.log(_PRIOR_INLIERS)) / (count + _PRIOR_LINKS)
+    return (np.log(weights.tight_inliers) - typical[labels]).clip(0, 1)
 
 
-def _beside(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Neither box holds the centre of the other."""
-    sides = (first, second), (second, first)
-    centres = [((box[:, :2] + box[:, 2:]) / 2, frame) for box, frame in sides]
-    misses = [((centre < frame[:, :2]) | (centre > frame[:, 2:])).any(axis=1) for centre, frame in centres]
-    return misses[0] & misses[1]
+def _by_look(
+    labels: np.ndarray, original: np.ndarray, links: Links, loose: np.ndarray, alike: Neighbours, weights: MergeWeights
+) -> np.ndarray:
+    """Each link's log-odds by Lowe's test on global descriptors, with groups in the place of features."""
+    nodes, ends, cosine, odds = len(labels), np.array([links.a, links.b]), links.cosine, links.odds
+    nearest, second = two_nearest(alike.node, labels[alike.neighbour], alike.similarity, labels)
+    own, matched = np.zeros((2, nodes))
+    is_own = (labels[alike.node] == labels[alike.neighbour]) & (original[alike.node] != original[alike.neighbour])
+    np.maximum.at(own, alike.node[is_own], alike.similarity[is_own])
+    for end in original[ends]:
+        np.maximum.at(matched, end, np.where(original[links.a] != original[links.b], odds.clip(0, 6), 0))
+    best_keys = (alike.node * nodes + labels[alike.neighbour])[alike.similarity == nearest[alike.node]]
+    leads_to_nearest = np.isin(ends * nodes + labels[ends[::-1]], best_keys)
+
+    size = np.bincount(labels[original == np.arange(nodes)], minlength=nodes)[labels[ends]]
+    asks = size <= size[::-1]  # the smaller group's image is the one that has to be placed
+    lead = np.where(asks, cosine - np.where(leads_to_nearest, second[ends], nearest[ends]), np.inf).min(axis=0)
+    found = (
+        weights.look
+        + weights.cosine * (np.minimum(cosine, MOST_COSINE) - 0.65)
+        + weights.lead * lead.clip(-_MOST_LEAD, _MOST_LEAD)
+        - weights.own * np.maximum((own[ends] * asks).max(axis=0) - cosine, 0)
+        + weights.aligned * (odds.clip(-6, 0) + 4)
+        - weights.both_lone * (size == 1).all(axis=0)
+        - weights.matched * (1 - loose) * matched[original[ends]].min(axis=0)
+    )
+    floors = np.array([weights.group_cosine, weights.lone_cosine, weights.unverified_cosine])
+    return np.where(cosine >= floors[(size == 1).sum(axis=0)], found, -np.inf)

@@ -66,11 +66,12 @@ def _run_clusterer(run: Run, clusterer: "Clusterer", keys: dict[str, Any]) -> No
 def _rows(clustering: Clustering, image_ids: np.ndarray, schema: pa.Schema) -> pa.Table:
     order = np.lexsort((clustering.member, clustering.iconic))
     iconic, member, parent = (np.asarray(values)[order] for values in clustering[:3])
-    joined_by = np.broadcast_to(clustering.joined_by, order.shape)[order]
+    joined_by, confidence = np.broadcast_to(clustering.joined_by, order.shape)[order], clustering.confidence
     return table_of(
         schema,
         iconic_image_id=image_ids[iconic],
         image_id=image_ids[member],
         parent_id=pa.array(image_ids[parent], mask=parent < 0),
         joined_by=pa.array(joined_by, pa.string(), mask=parent < 0),
+        confidence=pa.nulls(len(order), pa.float32()) if confidence is None else np.asarray(confidence, "f4")[order],
     )

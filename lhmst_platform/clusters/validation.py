@@ -17,6 +17,9 @@ def check_clustering(clustering: Clustering, nodes: int) -> None:
         (iconic >= 0) & (iconic < nodes) & (member >= 0) & (member < nodes) & (parent >= -1) & (parent < nodes)
     ):
         raise ValueError("a node is out of range: use positions in inputs.image_ids, and not image ids")
+    confidence = np.zeros(len(member)) if clustering.confidence is None else np.asarray(clustering.confidence)
+    if confidence.shape != member.shape or not np.all((confidence >= 0) & (confidence <= 1)):
+        raise ValueError("confidence must hold a number from 0 to 1 for each member")
     cluster = iconic.astype(np.int64) * nodes
     order = np.argsort(cluster + member)
     rows = (cluster + member)[order]

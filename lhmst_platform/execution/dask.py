@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import pickle
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
@@ -36,6 +37,7 @@ class _Needs(NamedTuple):
 
     environment: tuple[tuple[str, str], ...]
     plugins: tuple[tuple[str, str, str], ...]  # name, package, version
+    resources: tuple[tuple[bytes, tuple[tuple[str, str], ...]], ...]  # each pickled plugin, and what it rests on here
     directory: Path
     holder_note: str
     roots: tuple[str, ...]  # those that this process can read
@@ -67,9 +69,11 @@ def dask_workers(
     address: str, directory: Path, roots: list[str], can_read: Callable[[str], bool], plugins: Plugins
 ) -> Iterator[tuple[Executor, int]]:
     """An executor and its number of threads, for a run that holds the lock of the project in `directory`."""
+    selected = [plugins.named(plugin.name) for plugin in plugins.listing() if plugin.selected]
     needs = _Needs(
         tuple(current_environment().items()),
-        tuple((plugin.name, plugin.package, plugin.version) for plugin in plugins.listing() if plugin.selected),
+        tuple((plugin.name, plugin.package, plugin.version) for plugin in selected),
+        tuple((pickle.dumps(plugin), tuple(plugin.resources().items())) for plugin in selected),
         directory,
         holder_note(directory),
         tuple(filter(can_read, dict.fromkeys(roots))),
@@ -144,6 +148,10 @@ def _prepare_worker(needs: _Needs) -> None:
     for name, package, version in needs.plugins:
         if (name, package, version) not in installed:
             raise PluginError(f"{worker} lacks the plugin {name!r}. Install {package} {version} there.")
+    for pickled, resources in needs.resources:
+        with (plugin := pickle.loads(pickled)).blamed():
+            if different := differences(dict(resources), plugin.resources()):
+                raise PluginError(f"{worker} runs the plugin {plugin.name!r} with {different}. Make the two alike.")
     if holder_note(needs.directory) != needs.holder_note or not os.access(needs.directory, os.W_OK):
         raise RefusedError(
             f"{worker} cannot read and write the project. Share {needs.directory} with it, at that path."

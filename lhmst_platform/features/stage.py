@@ -22,7 +22,7 @@ from lhmst_platform.storage.tables import FILES, FRAMES, IMAGES, UNDECODABLE
 
 # Raise it when a change of the code or of the built-in vocabulary changes any image's features. It is no digest of the
 # source, since an edit that changes nothing must not cost every project its extraction.
-_REVISION = 1
+_REVISION = 2
 
 _METADATA_REVISION = "1"  # the same, for what is read of dates, places and frames
 

@@ -1,17 +1,18 @@
-"""From the caches to the current edges, refused pairs and weaker evidence."""
+"""From the caches to the current edges, links, refused pairs and neighbours."""
 
 import numpy as np
 import pyarrow as pa
 
 from lhmst_platform.execution.run import Run
+from lhmst_platform.matching.link_table import link_rows
 from lhmst_platform.matching.neighbour_lists import Ranking
 from lhmst_platform.matching.retrieval import rank_by_embeddings, rank_by_features
 from lhmst_platform.matching.rounds import Examined, examine_all
 from lhmst_platform.matching.verdict_cache import VerdictCache
-from lhmst_platform.numerics.arrays import among, positions
-from lhmst_platform.storage.arrays import table_of
+from lhmst_platform.numerics.arrays import among
+from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import Table
-from lhmst_platform.storage.tables import EDGES, NEIGHBOURS, REFUSED_PAIRS
+from lhmst_platform.storage.tables import EDGES, IMAGES, LINKS, NEIGHBOURS, REFUSED_PAIRS
 
 _HANDED_ON = {"embedding": 30, "retrieval": 20}
 
@@ -27,24 +28,29 @@ def resolve(run: Run, image_ids: np.ndarray) -> dict[Table, pa.Table]:
     requests, is_edge = examined.requests, examined.outcomes.is_edge
     asked_by_a, asked = requests.asker < requests.asked, verdicts.pair(*requests)
     edges = examined.pairs[is_edge]
+    rankings = {kind: _handed_on(verdicts, examined, kind, ranking) for kind, ranking in rankings.items()}
+    images = run.store.read(IMAGES, ["width", "height"])
+    sizes = np.column_stack([column(images, "width"), column(images, "height")])
     return {
         EDGES: verdicts.edges(edges, among(edges, asked[asked_by_a]), among(edges, asked[~asked_by_a])),
+        LINKS: link_rows(verdicts, examined, rankings.get("embedding"), sizes),
         REFUSED_PAIRS: verdicts.refusals(examined.pairs[~is_edge]),
-        NEIGHBOURS: _weaker_evidence(verdicts, rankings, examined),
+        NEIGHBOURS: _neighbour_rows(verdicts, rankings, examined),
     }
 
 
-def _weaker_evidence(verdicts: VerdictCache, rankings: dict[str, Ranking], examined: Examined) -> pa.Table:
-    outcomes = examined.outcomes
-    kinds = {"geometry": verdicts.partners(examined.pairs[outcomes.is_weak], outcomes.evidence[outcomes.is_weak])}
-    barred = np.sort(np.concatenate([examined.pairs[outcomes.is_barred], verdicts.unlinked]))
-    for kind, ranking in rankings.items():
-        # An overlay explains the similarity of a refused pair, but says nothing against its embeddings.
-        against = barred if kind == "retrieval" else np.sort(verdicts.unlinked)
-        kept = (ranking.rank < _HANDED_ON[kind]) & (
-            positions(against, verdicts.pair(ranking.image, ranking.neighbour)) < 0
-        )
-        kinds[kind] = ranking.image[kept], ranking.neighbour[kept], ranking.similarity[kept]
+def _handed_on(verdicts: VerdictCache, examined: Examined, kind: str, ranking: Ranking) -> Ranking:
+    barred = verdicts.unlinked
+    if kind == "retrieval":  # an overlay explains a refused pair's votes, but says nothing against its embeddings
+        barred = np.append(barred, examined.pairs[examined.outcomes.is_barred])
+    kept = (ranking.rank < _HANDED_ON[kind]) & ~among(verdicts.pair(ranking.image, ranking.neighbour), barred)
+    return Ranking(*(values[kept] for values in ranking))
+
+
+def _neighbour_rows(verdicts: VerdictCache, rankings: dict[str, Ranking], examined: Examined) -> pa.Table:
+    weak = examined.pairs[examined.outcomes.is_weak]
+    kinds = {kind: ranking[:3] for kind, ranking in rankings.items()}
+    kinds["geometry"] = verdicts.partners(weak, verdicts.cues(weak).evidence)
     return pa.concat_tables(
         table_of(
             NEIGHBOURS.schema,

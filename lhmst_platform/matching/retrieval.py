@@ -27,7 +27,7 @@ _EMBEDDING_BLOCK = 8192
 
 # The lower ends of the bands of similarity. A lower first one lists more chance pairs, and a higher one misses faint
 # views. Near-copies reach the last two.
-_LEAST_SIMILARITY = 0.032  # over the grid's side. Nine in ten unrelated pairs stay below it.
+_LEAST_SIMILARITY = 0.02  # over the grid's side. Nine in ten unrelated pairs stay below it.
 _FEATURE_BANDS = 0.01, 0.03, 0.1, 0.3
 _EMBEDDING_BANDS = 0.1, 0.9, 0.96
 

@@ -7,16 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lhmst_platform.graph.neighbourhoods import neighbourhoods
 from lhmst_platform.matching.acceptance import Outcomes
 from lhmst_platform.matching.neighbour_lists import Ranking
 from lhmst_platform.matching.verdict_cache import VerdictCache
 from lhmst_platform.numerics.arrays import distinct, ranks_within
+from lhmst_platform.vision.odds import probability
 
 _FROM_EACH_BAND = 2
-_FROM_EMBEDDINGS = 5
+FROM_EMBEDDINGS = 5
 _FEW_EDGES = 3
 _DEEPER = 2  # times the usual number of candidates
 _EXPANDED = 3  # partners, and partners of each
+_FAINTEST_ODDS = -3.0  # of a link that is followed: lower ones mostly lead nowhere
+_BRIDGE_ODDS, _BRIDGE_SHARED = -1.0, 1.0
 
 
 class Requests(NamedTuple):
@@ -35,7 +39,7 @@ class Examined(NamedTuple):
 def first_requests(rankings: dict[str, Ranking], candidates: int) -> Requests:
     pieces = []
     for kind, ranking in rankings.items():
-        depth = candidates if kind == "retrieval" else _FROM_EMBEDDINGS
+        depth = candidates if kind == "retrieval" else FROM_EMBEDDINGS
         chosen = (ranking.rank < depth) | (ranking.rank_in_band < _FROM_EACH_BAND)
         pieces.append(Requests(ranking.image[chosen], ranking.neighbour[chosen]))
     return _joined(pieces)
@@ -52,15 +56,20 @@ def examine_all(verdicts: VerdictCache, rankings: dict[str, Ranking], candidates
 
 
 def _expansion(verdicts: VerdictCache, examined: Examined) -> Requests:
-    """An image with few edges tries the best partners of its own best partners, however weak those are."""
-    outcomes = examined.outcomes
+    """Query expansion (Chum et al., ICCV 2007): an image tries the best partners of a partner, however weak those are.
+
+    It does so where it has few edges, and across each link that no shared neighbour bears out.
+    """
+    outcomes, nodes = examined.outcomes, len(verdicts.image_ids)
     linked = outcomes.is_edge | outcomes.is_weak
-    image, partner, _ = verdicts.partners(examined.pairs[linked], outcomes.evidence[linked])
+    image, partner, odds = verdicts.partners(examined.pairs[linked], outcomes.odds[linked])
     rank = ranks_within(image)
-    best = np.full((len(verdicts.image_ids) + 1, _EXPANDED), -1)  # the last row is for the -1s themselves
+    best = np.full((nodes, _EXPANDED), -1)
     best[image[rank < _EXPANDED], rank[rank < _EXPANDED]] = partner[rank < _EXPANDED]
-    lonely = np.flatnonzero(_has_few_edges(verdicts, examined))
-    asker, asked = np.repeat(lonely, _EXPANDED**2), best[best[lonely]].ravel()
+    shared = neighbourhoods(nodes, image, partner, probability(odds)).shared
+    expands = (odds > _BRIDGE_ODDS) & (shared < _BRIDGE_SHARED)
+    expands |= _has_few_edges(verdicts, examined)[image] & (rank < _EXPANDED) & (odds > _FAINTEST_ODDS)
+    asker, asked = np.repeat(image[expands], _EXPANDED), best[partner[expands]].ravel()
     is_pair = (asked >= 0) & (asked != asker)
     return Requests(asker[is_pair], asked[is_pair])
 

@@ -1,4 +1,4 @@
-"""The matching stage: from IMAGES to EDGES, REFUSED_PAIRS and NEIGHBOURS."""
+"""The matching stage: from IMAGES to EDGES, LINKS, REFUSED_PAIRS and NEIGHBOURS."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,7 @@ from lhmst_platform.matching.tables import INDEX_SHARDS, REVISION
 from lhmst_platform.numerics.arrays import among, distinct
 from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.store import fingerprint
-from lhmst_platform.storage.tables import EDGES, IMAGES, NEIGHBOURS, REFUSED_PAIRS
+from lhmst_platform.storage.tables import EDGES, IMAGES, LINKS, NEIGHBOURS, REFUSED_PAIRS
 
 
 def _key(run: Run) -> str:
@@ -31,7 +31,7 @@ def _key(run: Run) -> str:
     )
 
 
-@stage(EDGES, REFUSED_PAIRS, NEIGHBOURS, key=_key)
+@stage(EDGES, LINKS, REFUSED_PAIRS, NEIGHBOURS, key=_key)
 def update_matches(run: Run) -> None:
     """Retrieve each image's most similar images, and verify those pairs into the edges of the matching graph."""
     from lhmst_platform.matching.resolution import resolve

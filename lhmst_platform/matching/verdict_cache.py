@@ -12,17 +12,21 @@ from lhmst_platform.features.embeddings import load_embeddings
 from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.project_vocabulary import load_vocabulary
 from lhmst_platform.features.stage import features_key
-from lhmst_platform.matching.acceptance import Outcomes, accept, reasons_against, vetoes
+from lhmst_platform.graph.agglomeration import Need, agglomerate
+from lhmst_platform.graph.neighbourhoods import neighbourhoods
+from lhmst_platform.matching.acceptance import Outcomes, accept, cues_of, known_cosines, reasons_against
 from lhmst_platform.matching.neighbour_lists import Entries, ordered
 from lhmst_platform.matching.tables import GEOMETRIES, REVISION, VERDICTS
 from lhmst_platform.matching.verifier import Verdicts, Verifier
-from lhmst_platform.numerics.arrays import among, chunked, positions
+from lhmst_platform.numerics.arrays import among, chunked, distinct, positions
 from lhmst_platform.storage.arrays import column, table_of
 from lhmst_platform.storage.store import fingerprint
 from lhmst_platform.storage.tables import EDGES, REFUSED_PAIRS
+from lhmst_platform.vision.odds import Cues
 
-_TASK_PAIRS = 256
-_VETO_PAIRS = 65_536  # at a time, which bounds the memory
+_TASK_PAIRS = 384
+_COSINE_PAIRS = 65_536  # at a time, which bounds the memory
+_TASK_NEED = Need(0.1, 1.4, 0.5, 0)  # gives groups of a few dozen images
 _HELPER_PAIRS = 5000  # from here on, freedom from the GIL repays loading the kernels in each helper
 
 
@@ -73,12 +77,12 @@ class VerdictCache:
     def examine(self, numbers: np.ndarray, description: str | None) -> Outcomes:
         """Verify those of the pairs that have no verdict yet. Progress is shown if there is a description."""
         if len(missing := numbers[~among(numbers, self._numbers)]):
-            self._verify(self.image_ids[self.ends(missing)], description)
+            self._verify(self.image_ids[_by_neighbourhood(self.ends(missing))], description)
         rows = self._stored.pairs.take(_rows(self._numbers, numbers))
         return accept(self._run.settings.matching, rows, self._vetoed(numbers), among(numbers, self.unlinked))
 
     def edges(self, numbers: np.ndarray, a_found_b: np.ndarray, b_found_a: np.ndarray) -> pa.Table:
-        rows = self._stored.geometries.take(_rows(self._numbers_of(self._stored.geometries), numbers))
+        rows = self.geometries(numbers)
         inliers = self._stored.pairs["inliers"].take(_rows(self._numbers, numbers))
         geometry = dict(zip(rows.column_names, rows.columns, strict=True))
         return table_of(EDGES.schema, **geometry, inliers=inliers, a_found_b=a_found_b, b_found_a=b_found_a)
@@ -88,14 +92,24 @@ class VerdictCache:
         reasons = reasons_against(self._run.settings.matching, rows, among(numbers, self.unlinked))
         return rows.drop_columns("reason").append_column("reason", reasons).select(REFUSED_PAIRS.schema.names)
 
-    def _vetoed(self, numbers: np.ndarray) -> np.ndarray:
-        is_vetoed = np.zeros(len(numbers), bool)
-        if self._embedder is not None and self._embeddings is not None:
+    def cues(self, numbers: np.ndarray) -> Cues:
+        return cues_of(self._stored.pairs.take(_rows(self._numbers, numbers)))
+
+    def geometries(self, numbers: np.ndarray) -> pa.Table:
+        return self._stored.geometries.take(_rows(self._numbers_of(self._stored.geometries), numbers))
+
+    def cosines(self, numbers: np.ndarray) -> np.ndarray:
+        """NaN without an embedder, and where a file could not be read for it."""
+        found = np.full(len(numbers), np.nan)
+        if self._embeddings is not None:
             ids, vectors = self._embeddings
             ends = positions(ids, self.image_ids)[self.ends(numbers)]
-            for rows in chunked(np.flatnonzero((ends >= 0).all(axis=1)), _VETO_PAIRS):
-                is_vetoed[rows] = vetoes(self._embedder, vectors[ends[rows, 0]], vectors[ends[rows, 1]])
-        return is_vetoed
+            for rows in chunked(np.flatnonzero((ends >= 0).all(axis=1)), _COSINE_PAIRS):
+                found[rows] = known_cosines(vectors[ends[rows, 0]], vectors[ends[rows, 1]])
+        return found
+
+    def _vetoed(self, numbers: np.ndarray) -> np.ndarray:
+        return self.cosines(numbers) < self._embedder.veto_below if self._embedder else np.zeros(len(numbers), bool)
 
     def _verify(self, pairs: np.ndarray, description: str | None) -> None:
         run, reader = self._run, self._verifier.reader
@@ -116,6 +130,18 @@ class VerdictCache:
 
     def _numbers_of(self, rows: pa.Table) -> np.ndarray:
         return self.numbers(column(rows, "image_a"), column(rows, "image_b"))
+
+
+def _by_neighbourhood(ends: np.ndarray) -> np.ndarray:
+    """The pairs [n, 2] in an order that gives a task few images to load. No verdict depends on it."""
+    nodes = distinct(ends)
+    a, b = np.searchsorted(nodes, ends[:, 0]), np.searchsorted(nodes, ends[:, 1])
+    shared = neighbourhoods(len(nodes), a, b, np.ones(len(a))).shared
+    no_pairs = np.empty((0, 2), np.int64)
+    groups = agglomerate(
+        np.arange(len(nodes)), np.ones(len(nodes), bool), a, b, shared / (shared + 2), a < 0, no_pairs, _TASK_NEED
+    )
+    return ends[np.lexsort((np.maximum(groups[a], groups[b]), np.minimum(groups[a], groups[b])))]
 
 
 def _verify_task(uses_helper: bool, task: tuple[Verifier, np.ndarray]) -> Verdicts:

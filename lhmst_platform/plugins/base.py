@@ -16,6 +16,7 @@ from lhmst_platform.storage.store import fingerprint
 if TYPE_CHECKING:
     from lhmst_platform.clusters.clustering import Clustering
     from lhmst_platform.clusters.inputs import ClusterInputs
+    from lhmst_platform.vision.odds import Cues
 
 
 class Plugin:
@@ -38,7 +39,14 @@ class Plugin:
         """Stored results that were made under another key are made again."""
         # Another package's version may stand for a model or a library. lhmst's own says nothing about one plugin.
         version = "" if self.package == "lhmst" else self.version
-        return fingerprint(self.name, self.package, version, source_revision(type(self).__module__), self.options)
+        with self.blamed():
+            resources = self.resources()
+        source = source_revision(type(self).__module__)
+        return fingerprint(self.name, self.package, version, source, self.options, resources)
+
+    def resources(self) -> dict[str, str]:
+        """What else its results depend on, such as weights or a runtime. Dask workers must have the same."""
+        return {}
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -72,6 +80,7 @@ class Match(NamedTuple):
     size_b: tuple[int, int]
     grey_a: Callable[[], np.ndarray]  # gives the whole image, reduced, as uint8. It is decoded only when asked for.
     grey_b: Callable[[], np.ndarray]
+    cues: "Cues"  # what the inliers and the aligned thumbnails show
 
 
 class EdgeFilter(Plugin, ABC):

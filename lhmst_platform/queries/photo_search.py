@@ -14,10 +14,10 @@ from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.project_vocabulary import vocabulary_of
 from lhmst_platform.features.stage import features_key
 from lhmst_platform.features.tables import EXTRACTED
-from lhmst_platform.matching.acceptance import accept, vetoes
+from lhmst_platform.matching.acceptance import accept, known_cosines
 from lhmst_platform.matching.retrieval import index_key, open_shard
 from lhmst_platform.matching.tables import INDEX_SHARDS
-from lhmst_platform.matching.verifier import Verdicts, Verifier, grey_picture
+from lhmst_platform.matching.verifier import Verdicts, Verifier
 from lhmst_platform.numerics.arrays import among, positions
 from lhmst_platform.plugins.registry import Plugins
 from lhmst_platform.queries.query_picture import QueryPicture, blurred
@@ -28,6 +28,7 @@ from lhmst_platform.storage.folders import STORE_FOLDER
 from lhmst_platform.storage.store import Store, fingerprint
 from lhmst_platform.vision.decoder_protocol import Decoded
 from lhmst_platform.vision.index import make_queries
+from lhmst_platform.vision.photometric import Thumbnail
 from lhmst_platform.vision.spatial_verification import NormalisedFeatures, normalise
 
 _QUERY = -1  # stands for the photo, where an image id is needed
@@ -46,7 +47,7 @@ class PhotoMatch(NamedTuple):
 
 class _Query(NamedTuple):
     features: NormalisedFeatures
-    grey: np.ndarray
+    thumbnail: Thumbnail
     candidates: np.ndarray
 
 
@@ -106,7 +107,7 @@ class PhotoSearch:
             known = known[similarity[known] >= np.partition(similarity[known], -count)[-count]]
         ranked = known[np.lexsort((self._image_ids[known], -similarity[known]))]
         normalised = normalise(features, image.width, image.height, vocabulary)
-        return _Query(normalised, grey_picture(image.thumbnail), self._image_ids[ranked[:count]])
+        return _Query(normalised, Thumbnail(image.thumbnail), self._image_ids[ranked[:count]])
 
     def _is_detail(self, image: Decoded, geometries: pa.Table) -> np.ndarray:
         """Whether the whole query is small in the photo."""
@@ -120,14 +121,16 @@ class PhotoSearch:
         ids, vectors = self._embeddings
         pixels = picture.decoded(self._embedder.picture_side, colour=True)[0].pixels
         own, rows = embed_pictures(self._embedder, [pixels]), positions(ids, others)
-        return (rows >= 0) & vetoes(self._embedder, own.repeat(len(rows), axis=0), vectors[rows])
+        return (rows >= 0) & (known_cosines(own.repeat(len(rows), axis=0), vectors[rows]) < self._embedder.veto_below)
 
 
 def _verify(verifier: Verifier, query: _Query) -> Verdicts:
     """Only the candidates that get a geometry have a row."""
     normalised = verifier.load(query.candidates) | {_QUERY: query.features}
     pairs = np.stack([np.full(len(query.candidates), _QUERY), query.candidates], axis=1)
-    found = verifier.judge(pairs, normalised, lambda other: query.grey if other == _QUERY else verifier.grey(other))
+    found = verifier.judge(
+        pairs, normalised, lambda other: query.thumbnail if other == _QUERY else verifier.thumbnail(other)
+    )
     return found._replace(pairs=found.pairs.filter(among(query.candidates, column(found.geometries, "image_b"))))
 
 

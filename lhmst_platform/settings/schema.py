@@ -40,9 +40,9 @@ class FeatureSettings(Section):
     )
 
 
-# A pair below either of these is no more than chance gives.
+# A pair below either of these is no more than chance gives. Lower ones cost time, and add next to nothing.
 WEAKEST_INLIERS = 7
-WEAKEST_EVIDENCE = 1.6
+WEAKEST_EVIDENCE = 1.0
 
 MOST_CANDIDATES = 32
 

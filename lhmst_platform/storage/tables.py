@@ -67,6 +67,27 @@ EDGES = Table(
     ),
 )
 
+# All the evidence that two images show one object, by (image_a, image_b). A pair that did not align has no geometry.
+LINKS = Table(
+    "links",
+    pa.schema(
+        {
+            "image_a": ID,
+            "image_b": ID,
+            "kind": pa.string(),  # "edge", "geometry" (an alignment short of an edge) or "embedding"
+            "odds": pa.float32(),  # the log-odds of one object
+            "inliers": pa.int32(),
+            "agreement": pa.float32(),
+            "cosine": pa.float32(),  # null without an embedder
+            "is_near_copy": pa.bool_(),
+            "is_shared_surface": pa.bool_(),  # surely no accident, though it may be only the background
+            "homography": HOMOGRAPHY,
+            "box_a": BOX,
+            "box_b": BOX,
+        }
+    ),
+)
+
 # Pairs that were examined and are no edge, by (image_a, image_b).
 REFUSED_PAIRS = Table(
     "refused_pairs", pa.schema({"image_a": ID, "image_b": ID, "inliers": pa.int32(), "reason": pa.string()})
@@ -99,6 +120,7 @@ def clustering_table(clusterer: str) -> Table:
         "image_id": ID,
         "parent_id": ID,  # null for the root of the cluster's tree
         "joined_by": pa.string(),  # "edge", a kind of weaker evidence, or null for the root
+        "confidence": pa.float32(),  # null if the clusterer gives none
     }
     return Table(f"clustering.{clusterer}", pa.schema(columns))
 

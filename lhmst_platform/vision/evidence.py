@@ -1,6 +1,8 @@
 """How much the inliers of a homography prove."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +13,23 @@ _PLACES = 100  # a side of the grid within whose cells keypoints count as one po
 _WITNESSES = 128  # the best inliers, which alone are weighed
 _CROWD_RADIUS = 0.03  # a wider one discounts a shared letter more, and small objects too
 _CROWD_POWER = 0.6  # at 1, a crowd would count as one inlier
-_FULL_SHARE = 0.05  # of the features around the inliers that must be inliers, for the evidence to count in full
-_SPARSE_EVIDENCE = 2.0  # what sparse inliers are still worth: a hint, but no edge
+# Errors in roots of the area. A near miss lies between the first two, and a stray beyond the last.
+_MISSED, _NEAR, _ASTRAY = 0.02, 0.12, 0.2
+_MIDDLE = 0.4  # the deviation of the weight of a place, in half sides of the image: less assumes a smaller subject
+_SAMPLED = 256  # of an image's features tell where they lie
+_IN_PLACE = 0.06  # in half sides
+
+
+class InlierEvidence(NamedTuple):
+    inliers: int
+    # Their summed margins in Lowe's ratio test, which are near 0 on a repeated texture. Crowded inliers count for
+    # less, since one shared letter gives a dozen.
+    evidence: float
+    near_misses: float  # the summed squared margins of the mutual matches that parallax would explain
+    strays: float  # the same of those that nothing would
+    centrality: float  # the inliers' mean nearness to the middle, against that of all features, in the worse image
+    warp: float  # how far the homography is from one scale and shift, as a share of the inliers' spread
+    in_place: float  # the share of them that keep their place in the frame
 
 
 def distinct_inliers(matches: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -21,16 +38,21 @@ def distinct_inliers(matches: np.ndarray, errors: np.ndarray) -> np.ndarray:
     return matches.take(columns[: _pick_distinct(matches, errors, np.empty((2, len(errors)), np.int32), columns)], 1)
 
 
-def weigh(inliers: np.ndarray, features_a: np.ndarray, features_b: np.ndarray) -> float:
-    """The inliers' summed margins in Lowe's ratio test, which are near 0 on a repeated texture.
-
-    Crowded inliers count for less, since one shared letter gives a dozen. So do a few inliers among many features that
-    found no match, as between two facades in one style. The first two rows of each array of features are x and y.
-    """
-    sum_a, around_a = _weigh_in_image(inliers[A_X], inliers[A_Y], inliers[MARGIN], features_a[0], features_a[1])
-    sum_b, around_b = _weigh_in_image(inliers[B_X], inliers[B_Y], inliers[MARGIN], features_b[0], features_b[1])
-    discount = min(1, inliers.shape[1] / (min(around_a, around_b) + 10) / _FULL_SHARE)
-    return max(discount * min(sum_a, sum_b), min(sum_a, sum_b, _SPARSE_EVIDENCE))
+def weigh_inliers(
+    model: np.ndarray,
+    inliers: np.ndarray,
+    outliers: tuple[float, float],
+    keypoints: Sequence[np.ndarray],
+    sizes: Sequence[tuple[int, int]],
+) -> InlierEvidence:
+    """`keypoints` and `sizes` are those of the two images. The first two rows of the keypoints are x and y."""
+    halves = [(2 * (height / width) ** 0.5, 2 * (width / height) ** 0.5) for width, height in sizes]
+    (sum_a, central_a), (sum_b, central_b) = (
+        _weigh_in_image(inliers[row], inliers[row + 1], inliers[MARGIN], points[0], points[1], *half)
+        for row, points, half in zip((A_X, B_X), keypoints, halves, strict=True)
+    )
+    pasting = _pasting(model, inliers, *halves[0], *halves[1])
+    return InlierEvidence(inliers.shape[1], min(sum_a, sum_b), *outliers, min(central_a, central_b), *pasting)
 
 
 @kernel
@@ -50,14 +72,13 @@ def _pick_distinct(matches: np.ndarray, errors: np.ndarray, places: np.ndarray, 
 
 @kernel
 def _weigh_in_image(
-    x: np.ndarray, y: np.ndarray, margins: np.ndarray, all_x: np.ndarray, all_y: np.ndarray
-) -> tuple[float, int]:
-    """The sum after crowding, and the number of features within two deviations of the inliers' centre."""
-    total = mean_x = mean_y = xx = xy = yy = 0.0
+    x: np.ndarray, y: np.ndarray, margins: np.ndarray, all_x: np.ndarray, all_y: np.ndarray, by_x: float, by_y: float
+) -> tuple[float, float]:
+    """The evidence and the centrality. `by_x` and `by_y` turn coordinates into half sides."""
+    central = all_central = total = 0.0
     for inlier in range(len(x)):
-        u, v, share = x[inlier], y[inlier], 1 / len(x)
-        mean_x, mean_y = mean_x + share * u, mean_y + share * v
-        xx, xy, yy = xx + share * u * u, xy + share * u * v, yy + share * v * v
+        u, v = x[inlier], y[inlier]
+        central += math.exp(((by_x * u) ** 2 + (by_y * v) ** 2) * (-0.5 / _MIDDLE**2)) / len(x)
         if inlier < _WITNESSES:
             crowd = 0.0
             for other in range(min(len(x), _WITNESSES)):
@@ -65,9 +86,47 @@ def _weigh_in_image(
                 if apart < 6:
                     crowd += math.exp(-apart)
             total += margins[inlier] * crowd**-_CROWD_POWER
-    xx, xy, yy = xx - mean_x * mean_x, xy - mean_x * mean_y, yy - mean_y * mean_y
-    around = 0
-    for feature in range(len(all_x)):
-        across, down = all_x[feature] - mean_x, all_y[feature] - mean_y
-        around += yy * across * across - 2 * xy * across * down + xx * down * down < 4 * (xx * yy - xy * xy)
-    return total, around
+    sampled = range(0, len(all_x), 1 + len(all_x) // _SAMPLED)
+    for feature in sampled:
+        all_central += math.exp(((by_x * all_x[feature]) ** 2 + (by_y * all_y[feature]) ** 2) * (-0.5 / _MIDDLE**2))
+    return total, central * len(sampled) / all_central
+
+
+@kernel
+def weigh_outliers(model: np.ndarray, matches: np.ndarray, count: int) -> tuple[float, float]:
+    """The near misses and the strays among the first `count` matches."""
+    near = far = 0.0
+    for match in range(count):
+        x, y, margin = matches[A_X, match], matches[A_Y, match], matches[MARGIN, match]
+        depth = model[2, 0] * x + model[2, 1] * y + model[2, 2]
+        across = (model[0, 0] * x + model[0, 1] * y + model[0, 2]) / depth - matches[B_X, match]
+        down = (model[1, 0] * x + model[1, 1] * y + model[1, 2]) / depth - matches[B_Y, match]
+        error = across * across + down * down
+        near += margin * margin * (_MISSED**2 < error < _NEAR**2)
+        far += margin * margin * (error > _ASTRAY**2)
+    return near, far
+
+
+@kernel
+def _pasting(
+    model: np.ndarray, inliers: np.ndarray, a_by_x: float, a_by_y: float, b_by_x: float, b_by_y: float
+) -> tuple[float, float]:
+    """The warp, and the share in place. The factors turn coordinates into half sides."""
+    count = inliers.shape[1]
+    sum_x = sum_y = sum_u = sum_v = squares = mapped_squares = products = in_place = 0.0
+    for inlier in range(count):
+        x, y = np.float64(inliers[A_X, inlier]), np.float64(inliers[A_Y, inlier])
+        depth = model[2, 0] * x + model[2, 1] * y + model[2, 2]
+        u = (model[0, 0] * x + model[0, 1] * y + model[0, 2]) / depth
+        v = (model[1, 0] * x + model[1, 1] * y + model[1, 2]) / depth
+        sum_x, sum_y, sum_u, sum_v = sum_x + x, sum_y + y, sum_u + u, sum_v + v
+        squares, mapped_squares, products = (
+            squares + x * x + y * y,
+            mapped_squares + u * u + v * v,
+            products + x * u + y * v,
+        )
+        in_place += max(abs(x * a_by_x - u * b_by_x), abs(y * a_by_y - v * b_by_y)) < _IN_PLACE
+    squares -= (sum_x * sum_x + sum_y * sum_y) / count
+    mapped_squares -= (sum_u * sum_u + sum_v * sum_v) / count
+    products = max(products - (sum_x * sum_u + sum_y * sum_v) / count, 0.0)
+    return math.sqrt(max(1 - products * products / (squares * mapped_squares), 0.0)), in_place / count

@@ -25,7 +25,7 @@ class Features(NamedTuple):
     x: np.ndarray  # in upright full-size pixels, as are y and size
     y: np.ndarray
     size: np.ndarray  # the diameter
-    angle: np.ndarray  # in radians; 0 for an upright feature
+    angle: np.ndarray  # in radians; 0 for an upright feature, and below 0 where the descriptor was mirrored
     word: np.ndarray
     descriptor: np.ndarray  # uint8 [n, DESCRIPTOR_BYTES]
 

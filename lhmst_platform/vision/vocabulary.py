@@ -26,8 +26,12 @@ class Vocabulary(NamedTuple):
         """Words, int32 [n], and stored descriptors. Each kind has a grid of words."""
         vectors = reduce(descriptors, self.mean, self.projection)
         words = kinds * self.grid.side**2 + self.grid.cells(self.grid.project(vectors))
-        levels = np.rint(vectors * _LEVELS_A_UNIT + _MIDDLE_LEVEL).clip(0, TOP_LEVEL).astype(np.uint8)
-        return words.astype(np.int32), pack(levels)
+        return words.astype(np.int32), _stored(vectors)
+
+    def permuted(self, stored: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """Nearly the stored form of `descriptors[:, order]`, for an order that pictures in general are blind to."""
+        restoring = np.linalg.solve(self.projection.T @ self.projection, self.projection.T)
+        return _stored(_unit(self.expand(stored) @ (restoring[:, order] @ self.projection)))
 
     def kinds(self, words: np.ndarray) -> np.ndarray:
         return words // self.grid.side**2
@@ -49,8 +53,15 @@ class Vocabulary(NamedTuple):
 
 
 def reduce(descriptors: np.ndarray, mean: np.ndarray, projection: np.ndarray) -> np.ndarray:
-    vectors = (descriptors - mean) @ projection
+    return _unit((descriptors - mean) @ projection)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+
+
+def _stored(vectors: np.ndarray) -> np.ndarray:
+    return pack(np.rint(vectors * _LEVELS_A_UNIT + _MIDDLE_LEVEL).clip(0, TOP_LEVEL).astype(np.uint8))
 
 
 @lru_cache(maxsize=4)

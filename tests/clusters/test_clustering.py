@@ -16,7 +16,7 @@ def test_labels_become_trees_of_the_nearest_edges_and_evidence_where_none_reach(
     graph = SimpleNamespace(a=np.array(a), b=np.array(b), distance=np.array(distance))
     clustering = clustering_from_labels(np.array([7, 7, 7, 7, 7, 7, 2, -1, -1]), graph, "look")
     check_clustering(clustering, 9)
-    assert list(zip(*clustering, strict=True)) == [
+    assert list(zip(*clustering[:4], strict=True)) == [
         (1, 0, 1, "edge"),
         (1, 1, -1, ""),
         (1, 2, 1, "edge"),

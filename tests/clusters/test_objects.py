@@ -1,4 +1,4 @@
-"""The objects clusterer on graphs with known answers."""
+"""The objects clusterer on links with known answers."""
 
 from collections import Counter
 from itertools import combinations
@@ -10,44 +10,53 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lhmst_platform.clusters.inputs import Neighbours
+from lhmst_platform.clusters.object_links import EDGE, EMBEDDING, GEOMETRY, KINDS, Links
 from lhmst_platform.clusters.objects import Objects
 from lhmst_platform.clusters.validation import check_clustering
 from lhmst_platform.matching.graph import MatchingGraph
 from lhmst_platform.trees.stage import Shifts
 
-WHOLE, SHIFTED, LEFT, RIGHT = (0, 0, 90, 100), (10, 0, 100, 100), (0, 0, 45, 100), (55, 0, 100, 100)
+
+def link(a, b, odds=5.0, inliers=200, kind=EDGE, agreement=0.4, cosine=0.0, is_near_copy=False):
+    return min(a, b), max(a, b), kind, odds, inliers, agreement, cosine, is_near_copy
 
 
-def edge(a, b, inliers=200, distance=0.5, box_a=WHOLE, box_b=SHIFTED):
-    return (a, b, inliers, distance, box_a, box_b) if a < b else (b, a, inliers, distance, box_b, box_a)
+def faint(a, b, odds=-1.5):
+    return link(a, b, odds, 12, GEOMETRY)
+
+
+def look(a, b, cosine):
+    return link(a, b, -3.0, 0, EMBEDDING, 0.0, cosine)
 
 
 def clique(images, **how):
-    return [edge(a, b, **how) for a, b in combinations(images, 2)]
+    return [link(a, b, **how) for a, b in combinations(images, 2)]
 
 
-def ring(images, inliers=20):
-    return [edge(a, b, inliers) for a, b in zip(images, [*images[1:], images[0]], strict=True)]
+def landmark(images):
+    """Each photo matches a few others, and not strongly."""
+    return [link(a, images[(i + step) % len(images)], 2.5, 25) for i, a in enumerate(images) for step in (1, 2, 3)]
 
 
-def make_inputs(images, edges=(), geometry=(), embedding=(), unlinked=(), supports=None, cache=None):
+def make_inputs(images, links=(), unlinked=(), supports=None, cache=None, sides=None):
     """Everything is given by image id, and whatever names an image that is not among `images` is left out."""
     ids, live = np.array(sorted(images), np.int64), set(images)
 
-    def columns(rows, width):
+    def columns(rows, types):
         rows = sorted(row for row in rows if set(row[:2]) <= live)
-        a, b, *rest = (np.array([row[i] for row in rows]) for i in range(width))
+        a, b, *rest = (np.array([row[i] for row in rows], kind) for i, kind in enumerate(types))
         return np.searchsorted(ids, a), np.searchsorted(ids, b), *rest
 
-    a, b, inliers, distance, box_a, box_b = columns(edges, 6)
-    boxes = box_a.reshape(-1, 4), box_b.reshape(-1, 4)
-    sizes, ends = np.full((len(ids), 2), 100.0), (a.astype(np.int32), b.astype(np.int32))
+    found = Links(*columns(links, [int] * 3 + [float] * 4 + [bool]))
+    alike = [(*ends, row[6]) for row in links if row[6] for ends in (row[:2], row[1::-1])]
+    edges, sizes = found.where(found.kind == EDGE), np.array([[(sides or {}).get(image, 100.0)] * 2 for image in ids])
     supported = np.array([(iconoid, image) for iconoid in supports or {} for image in supports[iconoid]], np.int64)
     return SimpleNamespace(
         image_ids=ids,
-        graph=MatchingGraph(ids, sizes, *ends, inliers, distance, None, *boxes, None, None),
-        neighbours=lambda kind: Neighbours(*columns({"geometry": geometry, "embedding": embedding}[kind], 3)),
-        unlinked=np.column_stack(columns(unlinked, 2)),
+        links=found,
+        graph=MatchingGraph(ids, sizes.reshape(-1, 2), edges.a, edges.b, *[None] * 7),
+        neighbours=lambda kind: Neighbours(*columns(alike, [int, int, float])),
+        unlinked=np.column_stack(columns(unlinked, [int, int])),
         shifts=Shifts(*supported.reshape(-1, 2).T, None),
         cache=cache,
         counters=Counter(),
@@ -55,16 +64,18 @@ def make_inputs(images, edges=(), geometry=(), embedding=(), unlinked=(), suppor
 
 
 def rows_of(inputs):
-    """{member: (iconic image, parent, joined_by)}"""
+    """{member: (iconic image, parent, joined_by, confidence)}"""
     clustering, ids = Objects().cluster(inputs), inputs.image_ids.tolist()
     check_clustering(clustering, len(ids))
-    rows = zip(*clustering, strict=True)
-    return {ids[member]: (ids[iconic], ids[parent] if parent >= 0 else None, by) for iconic, member, parent, by in rows}
+    return {
+        ids[member]: (ids[iconic], ids[parent] if parent >= 0 else None, *rest)
+        for iconic, member, parent, *rest in zip(*clustering, strict=True)
+    }
 
 
-def objects(count, *edges, **evidence):
+def objects(count, *links, **more):
     found = {}
-    for member, (iconic, _, _) in rows_of(make_inputs(range(count), *edges, **evidence)).items():
+    for member, (iconic, *_) in rows_of(make_inputs(range(count), *links, **more)).items():
         found.setdefault(iconic, []).append(member)
     return sorted(found.values())
 
@@ -74,130 +85,136 @@ def test_images_without_evidence_make_no_object(count):
     assert objects(count) == []
 
 
-def test_one_modest_edge_makes_an_object_of_two():
-    assert objects(3, [edge(0, 2, inliers=12, distance=0.8)]) == [[0, 2]]
+def test_one_likely_link_makes_an_object_of_two_and_an_even_chance_does_not():
+    assert objects(4, [link(0, 2, odds=2.0), link(1, 3, odds=0.0)]) == [[0, 2]]
 
 
 def test_shared_lettering_does_not_fuse_two_objects():
-    lettering = [edge(a, b, inliers=30, distance=0.95) for a in (2, 3) for b in (4, 5, 6)]
+    lettering = [link(a, b, -1.0, 30) for a in range(4) for b in range(4, 8)]
     assert objects(8, clique(range(4)) + clique(range(4, 8)) + lettering) == [[0, 1, 2, 3], [4, 5, 6, 7]]
 
 
-def test_a_few_edges_join_two_sides_of_a_loosely_matched_landmark_and_one_does_not():
-    sides = ring(range(30), inliers=40) + ring(range(30, 60), inliers=40)
-    links = [edge(a, a + 30, inliers=15) for a in (0, 10, 20)]
-    assert len(objects(60, sides + links)) == 1
-    assert len(objects(60, sides + links[:1])) == 2
+def test_several_faint_links_join_two_sides_of_a_landmark_and_one_likely_link_does_not():
+    sides = landmark(range(30)) + landmark(range(30, 60))
+    assert len(objects(60, sides + [faint(a, a + 30) for a in range(0, 30, 3)])) == 1
+    assert len(objects(60, [*sides, link(0, 30, 2.0)])) == 2
 
 
-@pytest.mark.parametrize(("views", "bridges"), [(2, 1), (3, 2), (6, 1), (6, 3)])
-def test_photos_that_show_two_objects_join_one_of_them(views, bridges):
-    first, second, both = range(views), range(views, 2 * views), range(2 * views, 2 * views + bridges)
-    edges = clique(first, inliers=600) + clique(second, inliers=600) + clique(both, inliers=400)
-    edges += [edge(bridge, image, 300, box_a=LEFT) for bridge in both for image in first]
-    edges += [edge(bridge, image, 280, box_a=RIGHT) for bridge in both for image in second]
-    found = objects(2 * views + bridges, edges)
-    assert not any({first[0], second[0]} <= set(members) for members in found)
-    assert sorted(image for members in found for image in members) == list(range(2 * views + bridges))
+def test_one_photo_that_matches_all_of_another_object_counts_once():
+    assert len(objects(12, clique(range(6)) + clique(range(6, 12)) + [link(0, b, 3.0) for b in range(6, 12)])) == 2
 
 
-def test_a_lone_detail_beside_the_main_region_still_joins():
-    edges = [*clique(range(3), box_a=LEFT, box_b=(5, 0, 50, 100)), edge(0, 3, inliers=60, box_a=RIGHT)]
-    assert objects(4, edges) == [[0, 1, 2, 3]]
+def test_a_wrong_merge_does_not_ease_the_next():
+    things = [range(start, start + 4) for start in range(0, 40, 4)]
+    backgrounds = [link(one[i], other[i], -0.5) for one, other in combinations(things[1:], 2) for i in range(4)]
+    wrong = [link(i, 4 + i) for i in range(4)]
+    found = objects(40, [each for thing in things for each in clique(thing)] + backgrounds + wrong)
+    assert found == [list(range(8)), *map(list, things[2:])]
 
 
-def test_a_burst_joins_the_other_photos_by_one_edge():
-    burst = clique(range(200), inliers=900, distance=0.1, box_b=WHOLE)
-    assert objects(210, burst + clique(range(200, 210), inliers=80) + [edge(7, 203, 30)]) == [list(range(210))]
+def test_a_burst_counts_as_one_photo():
+    burst = clique(range(200), inliers=900, is_near_copy=True)
+    assert objects(210, burst + clique(range(200, 210)) + [link(7, 203, 2.0)]) == [list(range(210))]
 
 
-def test_near_misses_attach_a_photo_when_they_agree():
-    geometry = [(0, 9, 1.7), (1, 9, 1.7), (0, 10, 1.7), (0, 11, 2.7), (12, 13, 2.7)]
-    found = rows_of(make_inputs(range(14), ring(range(9)), geometry))
-    assert {image: found[image][2] for image in found if image >= 9} == {9: "geometry", 11: "geometry"}
+def test_faint_links_attach_a_photo_to_a_landmark_when_they_concur():
+    found = rows_of(make_inputs(range(22), [*landmark(range(20)), faint(0, 20), faint(9, 20), faint(0, 21, -2.5)]))
+    assert {image: found[image][2] for image in found if image >= 20} == {20: "geometry"}
+    assert found[20][3] < found[0][3]
+
+
+def test_a_member_is_more_doubtful_when_it_also_matches_another_object():
+    found = rows_of(make_inputs(range(12), clique(range(6)) + clique(range(6, 12)) + [link(0, 6, 2.0)]))
+    assert found[0][3] < found[1][3]
 
 
 def test_embeddings_join_views_that_share_no_surface():
-    day, night = range(8), range(8, 14)
-    embedding = [(image, image - 8, 0.8) for image in night] + [(0, 14, 0.6), (0, 15, 0.45)]
-    found = rows_of(make_inputs(range(16), ring(day) + ring(night), embedding=embedding))
-    assert len({iconic for iconic, _, _ in found.values()}) == 1
-    assert Counter(by for _, _, by in found.values()) == {"": 1, "edge": 12, "embedding": 2}
+    day, night = range(20), range(20, 28)
+    looks = [look(image, image - 20 + step, 0.8) for image in night for step in range(3)] + [
+        look(0, 28, 0.7),
+        look(1, 28, 0.7),
+    ]
+    found = rows_of(make_inputs(range(29), landmark(day) + landmark(night) + looks))
+    assert len(found) == 29 and len({row[0] for row in found.values()}) == 1
+    assert Counter(row[2] for row in found.values()) == {"": 1, "edge": 26, "embedding": 2}
+
+
+@pytest.mark.parametrize("cosine", [0.6, 0.8, 0.98])
+def test_no_cosine_joins_things_of_one_kind(cosine):
+    assert objects(6, [look(a, b, cosine) for a, b in combinations(range(6), 2)]) == []
+    assert objects(2, [look(0, 1, cosine)]) == []
 
 
 def test_lookalikes_that_would_have_matched_stay_apart():
-    embedding = [(a, b, 0.92) for a in range(4) for b in range(4, 8)]
-    assert len(objects(8, clique(range(4)) + clique(range(4, 8)), embedding=embedding)) == 2
-
-
-def test_a_look_alone_founds_an_object_only_when_it_is_very_close():
-    assert objects(4, embedding=[(0, 1, 0.8), (2, 3, 0.9)]) == [[2, 3]]
+    looks = [look(a, b, 0.85) for a in range(4) for b in range(4, 8)]
+    assert len(objects(8, clique(range(4), cosine=0.9) + clique(range(4, 8), cosine=0.9) + looks)) == 2
 
 
 def test_weaker_evidence_never_unites_an_unlinked_pair():
-    evidence = {"geometry": [(1, 6, 4.0)], "embedding": [(2, 6, 0.9), (3, 7, 0.9), (4, 8, 0.8)]}
-    assert objects(9, ring(range(6)), **evidence) == [list(range(9))]
-    assert objects(9, ring(range(6)), unlinked=[(0, 6), (7, 8)], **evidence) == [[0, 1, 2, 3, 4, 5, 7]]
+    links = landmark(range(20)) + [faint(i, lone, 0.0) for lone in (20, 21, 22) for i in (1, 2, 3)]
+    assert objects(23, links) == [list(range(23))]
+    assert objects(23, links, unlinked=[(0, 20), (21, 22)]) == [[*range(20), 21]]
 
 
 def test_other_edges_keep_an_unlinked_pair_together():
-    assert objects(3, [edge(0, 1), edge(1, 2)], unlinked=[(0, 2)]) == [[0, 1, 2]]
+    assert objects(3, [link(0, 1), link(1, 2)], unlinked=[(0, 2)]) == [[0, 1, 2]]
 
 
 def test_the_iconic_image_is_the_iconoid_with_the_largest_support_inside_else_the_best_connected():
-    edges = [*clique(range(4)), edge(4, 5), edge(5, 6)]
-    found = rows_of(make_inputs(range(7), edges, supports={1: [0, 1, 4, 5, 6], 2: [1, 2, 3], 3: [0, 2, 3]}))
+    links = [*clique(range(4)), link(4, 5), link(5, 6)]
+    found = rows_of(make_inputs(range(7), links, supports={1: [0, 1, 4, 5, 6], 2: [1, 2, 3], 3: [0, 2, 3]}))
     assert (found[0][0], found[4][0]) == (2, 5)
+
+
+def test_a_small_copy_hands_its_place_as_iconic_image_to_its_original():
+    links = [*clique(range(3)), link(0, 3, agreement=0.9)]
+    assert rows_of(make_inputs(range(4), links, supports={0: range(4), 1: [1, 2]}, sides={3: 400.0}))[0][0] == 3
 
 
 @pytest.mark.slow
 def test_an_object_of_fifty_thousand_photos_stays_whole():
     rng = np.random.default_rng(0)
     pairs = [(a, a + step) for step in (1, 2, 200) for a in range(50_000 - step)]
-    edges = [edge(a, b, inliers) for (a, b), inliers in zip(pairs, rng.integers(15, 200, len(pairs)), strict=True)]
-    assert [len(members) for members in objects(50_000, edges)] == [50_000]
+    links = [link(a, b, odds) for (a, b), odds in zip(pairs, rng.uniform(1, 6, len(pairs)), strict=True)]
+    assert [len(members) for members in objects(50_000, links)] == [50_000]
 
 
 def test_only_the_touched_component_is_regrouped():
-    edges = clique(range(4)) + clique(range(4, 9))
-    before = make_inputs(range(8), edges)
+    links = clique(range(4)) + clique(range(4, 9))
+    before = make_inputs(range(8), links)
     rows_of(before)
-    after = make_inputs(range(9), edges, cache=before.cache)
+    after = make_inputs(range(9), links, cache=before.cache)
     rows_of(after)
     assert after.counters["images_regrouped"] == 5
 
 
-def random_evidence(rng, images):
+def random_links(rng, images):
     """Links between nearby ids, which makes several components. Few distinct values make many ties."""
-
-    def pairs(share):
-        return [(a, b) for a, b in combinations(images, 2) if b - a < 5 and rng.random() < share]
-
-    boxes = [WHOLE, SHIFTED, LEFT, RIGHT]
-    return {
-        "edges": [edge(*pair, rng.choice([10, 30, 200]), 0.75, *rng.choice(boxes, 2).tolist()) for pair in pairs(0.2)],
-        "geometry": [(*pair, rng.choice([2.0, 4.0])) for pair in pairs(0.08)],
-        "embedding": [(*pair, rng.choice([0.4, 0.7, 0.9])) for pair in pairs(0.15)],
-    }, pairs(0.1)
+    near = [(a, b) for a, b in combinations(images, 2) if b - a < 5]
+    links = [
+        link(a, b, rng.choice([-2, 1, 4]), rng.choice([10, 200]), rng.integers(3), 0.4, rng.choice([0, 0.5, 0.8]))
+        for a, b in near
+        if rng.random() < 0.35
+    ]
+    return links, [pair for pair in near if rng.random() < 0.1]
 
 
 @settings(max_examples=25)
 @given(st.integers(0, 10**6))
 def test_any_history_equals_a_rebuild(seed):
     rng, cache = np.random.default_rng(seed), None
-    evidence, unlinked = random_evidence(rng, range(60))
+    links, unlinked = random_links(rng, range(60))
     for _ in range(4):
-        live = np.flatnonzero(rng.random(60) < 0.9).tolist()
-        now = evidence | {"unlinked": [pair for pair in unlinked if rng.random() < 0.8]}
-        updated = make_inputs(live, cache=cache, **now)
-        assert rows_of(updated) == rows_of(make_inputs(live, **now))
+        live, now = np.flatnonzero(rng.random(60) < 0.9).tolist(), [pair for pair in unlinked if rng.random() < 0.8]
+        updated = make_inputs(live, links, now, cache=cache)
+        assert rows_of(updated) == rows_of(make_inputs(live, links, now))
         cache = updated.cache
 
 
 @settings(max_examples=25)
 @given(st.integers(0, 10**6))
 def test_each_member_names_a_link_that_exists(seed):
-    evidence, _ = random_evidence(np.random.default_rng(seed), range(40))
-    for member, (_, parent, by) in rows_of(make_inputs(range(40), **evidence)).items():
-        if parent is not None:
-            assert tuple(sorted((member, parent))) in [row[:2] for row in evidence["edges" if by == "edge" else by]]
+    links, _ = random_links(np.random.default_rng(seed), range(40))
+    kinds = {row[:2]: KINDS[row[2]] for row in links}
+    for member, (_, parent, by, _) in rows_of(make_inputs(range(40), links)).items():
+        assert parent is None or kinds[min(member, parent), max(member, parent)] == by

@@ -55,7 +55,7 @@ def test_work_in_helper_processes_equals_work_in_threads(pool, tmp_path, monkeyp
     monkeypatch.setattr("lhmst_platform.matching.verdict_cache._HELPER_PAIRS", 1)
     # Helpers import their own copies of these, so the run fails if it does the work here.
     monkeypatch.delattr("lhmst_platform.features.extraction.extract_features")
-    monkeypatch.delattr("lhmst_platform.matching.verifier.verify_spatially")
+    monkeypatch.delattr("lhmst_platform.matching.verifier.Aligner")
     in_helpers = Project(tmp_path / "helpers", workers=2)
     in_helpers.sync(photos)
     assert snapshot(in_helpers) == snapshot(in_threads)

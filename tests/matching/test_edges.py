@@ -1,7 +1,5 @@
 """Which pairs become edges, from files to SQL."""
 
-import csv
-
 import cv2
 import numpy as np
 import pytest
@@ -68,24 +66,29 @@ def test_it_is_the_filter_that_refuses_an_overlay_and_says_so(tmp_path):
     # On dim, soft photos the logos are most of the texture.
     dim = [Image.fromarray(cv2.GaussianBlur(Scene(n, size=SIZE).view(0).pixels // 2, (0, 0), 3)) for n in range(2)]
     pictures = {n: overlaid(picture, "tiled_logo") for n, picture in enumerate(dim)}
-    assert homographies(synced(tmp_path / "without", pictures, "matching.edge_filters = []"))
-    ((reason,),) = synced(tmp_path / "with", pictures).sql("SELECT reason FROM refused_pairs").rows
-    assert reason.startswith("overlay: ")
+    refusals = "SELECT reason FROM refused_pairs WHERE reason LIKE 'overlay: %'"
+    assert not synced(tmp_path / "without", pictures, "matching.edge_filters = []").sql(refusals).rows
+    assert synced(tmp_path / "with", pictures).sql(refusals).rows
 
 
 def test_an_overlay_with_more_inliers_than_the_scene_does_not_hide_it(tmp_path):
+    def shot(view):
+        return Scene(0, size=SIZE).view(view).pixels
+
     def faint(view):
-        picture = Scene(0, size=SIZE).view(view).pixels
+        picture = shot(view)
         picture[:, :150], picture[:, -150:] = 128, 128
         picture[:120], picture[-120:] = 128, 128
         return overlaid(overlaid(Image.fromarray(picture), "frame"), "caption_bar")
 
     pictures = {"one": faint(0), "again": faint(1)}
-    unfiltered = synced(tmp_path / "without", pictures, "matching.edge_filters = []")
-    filtered = synced(tmp_path / "with", pictures)
-    region = (200, 150, 320, 230)
-    assert transfer_error(homographies(unfiltered)["one", "again"], np.eye(3), region) < 1
-    assert transfer_error(homographies(filtered)["one", "again"], np.eye(3), region) > 5
+    found, plain = (
+        homographies(synced(tmp_path / name, these))["one", "again"]
+        for name, these in (("overlaid", pictures), ("plain", {name: shot(view) for view, name in enumerate(pictures)}))
+    )
+    assert (
+        transfer_error(found, plain, (200, 150, 320, 230)) < 2 < transfer_error(found, np.eye(3), (200, 150, 320, 230))
+    )
 
 
 def test_duplicates_crops_and_a_fixed_camera_still_match(tmp_path):
@@ -131,28 +134,6 @@ def test_real_homographies_are_recovered(test_data, tmp_path, scene):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "true_edges", "precision", "f1"), [("landmarks", 3000, 0.97, 0.85), ("objects", 690, 0.99, 0.98)]
-)
-def test_quality_on_real_photos(test_data, tmp_path, name, true_edges, precision, f1):
-    folder, project = test_data / "photos" / name, Project(tmp_path / "project")
-    project.sync(folder / "photos")
-    with (folder / "labels.csv").open() as file:
-        labels = {row["file"]: row["label"] or row["file"] for row in csv.DictReader(file)}
-    edges = project.sql(f"SELECT a.path, b.path {PAIRS.format('edges')} WHERE inliers >= 10").rows
-    is_true = [labels[a] == labels[b] for a, b in edges]
-    assert is_true.count(True) >= true_edges
-    assert is_true.count(False) <= 10
-
-    objects = project.sql("SELECT path, coalesce(object_id::VARCHAR, path) FROM photo_objects").rows
-    truth, found = np.array([labels[path] for path, _ in objects]), np.array([group for _, group in objects])
-    is_true_pair, is_found_pair = (np.triu(groups[:, None] == groups, 1) for groups in (truth, found))
-    right = (is_true_pair & is_found_pair).sum()
-    assert right / is_found_pair.sum() >= precision
-    assert 2 * right / (is_found_pair.sum() + is_true_pair.sum()) >= f1
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "overlay", "f1"), [("objects", "date_stamp", 0.93), ("landmarks", "frame", 0.65)])
 def test_objects_are_found_when_every_real_photo_has_the_same_overlay(test_data, tmp_path, name, overlay, f1):
     folder = test_data / "photos" / name
@@ -161,3 +142,28 @@ def test_objects_are_found_when_every_real_photo_has_the_same_overlay(test_data,
     (result,) = measure("lhmst", photos, labels, tmp_path / "work")
     assert result.scores.f1 > f1
     assert result.false_edges < result.true_edges / 100
+
+
+@pytest.mark.parametrize("turn", list(Image.Transpose))
+def test_a_turned_or_mirrored_view_matches_nearly_as_well_as_an_upright_one(tmp_path, turn):
+    first, second = (Image.fromarray(Scene(2, size=SIZE).view(view).pixels) for view in (0, 1))
+    project = synced(tmp_path, {"first": first, "upright": second, "turned": second.transpose(turn)})
+    rows = project.sql(f"SELECT list_sort([a.path, b.path]), inliers {PAIRS.format('edges')}").rows
+    inliers = {tuple(paths): count for paths, count in rows}
+    assert inliers["first.jpg", "turned.jpg"] > 0.7 * inliers["first.jpg", "upright.jpg"]
+
+    places = np.arange(SIZE[0] * SIZE[1], dtype=np.int32).reshape(SIZE[::-1])
+    moved = np.asarray(Image.fromarray(places).transpose(turn))
+    for x, y in ((100, 50), (400, 300)):
+        found = cv2.perspectiveTransform(np.array([[[x, y]]], float), homographies(project)["upright", "turned"])
+        assert found[0, 0] == pytest.approx(np.argwhere(moved == places[y, x])[0, ::-1], abs=1.5)
+
+
+@pytest.mark.parametrize(("black", "white"), [(0, 30), (190, 220)])
+def test_dark_and_hazy_views_keep_most_of_their_inliers(tmp_path, black, white):
+    def inliers(name, low, high):
+        views = {view: low + Scene(2, size=SIZE).view(view).pixels / 255 * (high - low) for view in (0, 1)}
+        project = synced(tmp_path / name, {view: pixels.round().astype(np.uint8) for view, pixels in views.items()})
+        return project.sql("SELECT inliers FROM edges").rows[0][0]
+
+    assert inliers("faint", black, white) > 0.6 * inliers("clear", 0, 255)

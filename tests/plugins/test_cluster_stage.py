@@ -43,8 +43,8 @@ def cluster(make_run, install):
 
 def test_nodes_are_stored_as_image_ids(cluster):
     assert cluster().store.read(clustering_table("one")).to_pylist() == [
-        {"iconic_image_id": 10, "image_id": 10, "parent_id": None, "joined_by": None},
-        {"iconic_image_id": 10, "image_id": 20, "parent_id": 10, "joined_by": "position"},
+        {"iconic_image_id": 10, "image_id": 10, "parent_id": None, "joined_by": None, "confidence": None},
+        {"iconic_image_id": 10, "image_id": 20, "parent_id": 10, "joined_by": "position", "confidence": None},
     ]
 
 

@@ -94,7 +94,7 @@ class Dictated:
                 for chain in chains
                 for i, path in enumerate(chain[1:])
             ]
-            write(clustering_table(clusterer), rows)
+            write(clustering_table(clusterer), [(*row, None) for row in rows])
         update_identities(run)
         return run
 

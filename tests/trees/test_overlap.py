@@ -37,7 +37,6 @@ def test_solved_by_hand(homography, expected):
 @pytest.mark.parametrize(
     "refused",
     [
-        {"homography": [-1, 0, 100, 0, 1, 0, 0, 0, 1]},
         {"homography": [1, 0, 0, 0, 1, 0, -0.02, 0, 1]},
         {"homography": [1, 0, 0, 0, 1, 0, 0.02, 0, 1]},
         {"homography": [1, 0, 100, 0, 1, 0, 0, 0, 1]},
@@ -45,10 +44,14 @@ def test_solved_by_hand(homography, expected):
         {"homography": [np.nan] * 9},
         {"homography": turning(0), "box_a": [10, 10, 10, 90]},
     ],
-    ids=["mirrored", "folds a", "folds b", "apart", "singular", "NaN", "no area"],
+    ids=["folds a", "folds b", "apart", "singular", "NaN", "no area"],
 )
 def test_refused(refused):
     assert np.isnan(distance(**refused))
+
+
+def test_a_mirror_image_overlaps_whole():
+    assert distance(homography=[-1, 0, 100, 0, 1, 0, 0, 0, 1]) == 0
 
 
 def test_equals_plain_clipping_whatever_the_other_rows():
