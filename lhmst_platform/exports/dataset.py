@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lhmst_platform.evaluation.label_sources import SPLIT_FOLDERS, class_labels
 from lhmst_platform.exports.originals import File, Names, Originals, own_layout
-from lhmst_platform.exports.split import Splitter, describe, read_record, write_record
+from lhmst_platform.exports.split import Record, Splitter, describe
 from lhmst_platform.plurals import count
 from lhmst_platform.storage.spreadsheet import write_csv
 
@@ -24,17 +24,17 @@ def labels_of(db: "DuckDBPyConnection", files: list[File]) -> dict[File, str]:
     return dict(zip(files, class_labels([(file.root, file.path) for file in files]), strict=True))
 
 
-def write_split(labels: dict[File, str], path: Path, splitter: Splitter, record: Path) -> tuple[str, list[str]]:
+def write_split(labels: dict[File, str], path: Path, splitter: Splitter, record: Record) -> tuple[str, list[str]]:
     files = sorted(labels, key=lambda file: (file.path, file.root))
-    split = splitter.split(files, labels, read_record(record))
+    split = splitter.split(files, labels, record.read())
     rows = [(file.path, file.image_id, file.object_id, file.name, split.side(file), file.root) for file in files]
     write_csv(path, ["path", "image_id", "object_id", "name", "split", "root"], rows)
-    write_record(record, split.placed)
+    record.write(split.placed)
     return describe([*map(split.side, files)]), split.notices
 
 
 def write_dataset(
-    labels: dict[File, str], directory: Path, originals: Originals, splitting: tuple[Splitter, Path] | None
+    labels: dict[File, str], directory: Path, originals: Originals, splitting: tuple[Splitter, Record] | None
 ) -> tuple[str, list[str]]:
     """`labels` has the best of each group of duplicates first. `splitting` is a splitter and its record."""
     groups = defaultdict(list)
@@ -43,7 +43,7 @@ def write_dataset(
     split = None
     if splitting:
         splitter, record = splitting
-        split = splitter.split(list(labels), {best: labels[best] for best, *_ in groups.values()}, read_record(record))
+        split = splitter.split(list(labels), {best: labels[best] for best, *_ in groups.values()}, record.read())
 
     layout, names, rows, sides = own_layout(list(labels)), Names(), [], []
     names.claim(_MANIFEST)
@@ -61,7 +61,7 @@ def write_dataset(
 
     notices = []
     if split:
-        write_record(record, split.placed)
+        record.write(split.placed)
         notices += split.notices
     if torn := [group[0].path for group in groups.values() if len({labels[file] for file in group} - {""}) > 1]:
         notices.append(

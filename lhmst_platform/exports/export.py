@@ -9,7 +9,7 @@ from lhmst_platform.errors import InputError, LhmstError
 from lhmst_platform.exports.dataset import labels_of, write_dataset, write_split
 from lhmst_platform.exports.folders import write_folders
 from lhmst_platform.exports.originals import Originals, chosen_files
-from lhmst_platform.exports.split import Splitter
+from lhmst_platform.exports.split import Record, Splitter
 from lhmst_platform.exports.xmp import write_xmp
 from lhmst_platform.plurals import count
 from lhmst_platform.publishing.destination import creating
@@ -57,10 +57,11 @@ def export(
     if (whole_objects or link) and form != "dataset":
         raise InputError(f"Only the form dataset takes --whole-objects and --link, and {form} does not.")
     splitter = Splitter(_TEST_SHARE if test_share is None else test_share, seed, whole_objects or form == "split")
-    record = splitter.record(project_dir, form)
     notices: list[str] = []
     with connect(project_dir) as db:
         _choose(db, project_dir, objects)
+        new_ids = dict(db.execute("SELECT former_id, image_id FROM former_ids ORDER BY ALL").fetchall())
+        record = Record(splitter.record_path(project_dir, form), new_ids)
         originals = Originals(roots_now(db, project_dir), link or form in ("links", "colmap"))
         with creating(destination, project_dir, folder=form not in ("csv", "parquet", "split")) as draft:
             if form in ("csv", "parquet"):

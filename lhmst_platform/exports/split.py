@@ -44,8 +44,7 @@ class Splitter:
         if not 0 < self.test_share < 1:
             raise InputError(f"The test share is {self.test_share:g}, but must lie between 0 and 1, as 0.2 does.")
 
-    def record(self, project_dir: Path, form: str) -> Path:
-        """Where the project remembers this split."""
+    def record_path(self, project_dir: Path, form: str) -> Path:
         whole = "-whole" if self.whole_objects else ""
         return project_dir / SPLITS_FOLDER / f"{form}{whole}-test-{self.test_share:g}-seed-{self.seed}.csv"
 
@@ -171,23 +170,28 @@ def _units(files: Sequence[File], divided: set[int]) -> list[list[File]]:
     return list(units.values())
 
 
-def read_record(path: Path) -> dict[str, Placed]:
-    if not path.exists():
-        return {}
-    try:
-        rows = list(csv.reader(path.read_text("utf-8-sig").splitlines()))[1:]
-        placed = {image_id: Placed(side, bool(int(divided))) for image_id, side, divided in rows}
-        if any(side not in (TRAIN, TEST) for side, _ in placed.values()):
-            raise ValueError("a side is neither train nor test")
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}. Restore it, or delete it to split afresh.") from error
-    return placed
+class Record(NamedTuple):
+    """Where the project remembers a split. `new_ids` has the present id of each photo that was edited in place."""
 
+    path: Path
+    new_ids: Mapping[str, str]
 
-def write_record(path: Path, placed: Mapping[str, Placed]) -> None:
-    path.parent.mkdir(exist_ok=True)
-    lines = [f"{image_id},{side},{is_divided:d}\n" for image_id, (side, is_divided) in sorted(placed.items())]
-    write_atomically(path, "".join(["image_id,split,is_divided\n", *lines]).encode())
+    def read(self) -> dict[str, Placed]:
+        if not self.path.exists():
+            return {}
+        try:
+            rows = list(csv.reader(self.path.read_text("utf-8-sig").splitlines()))[1:]
+            placed = {image_id: Placed(side, bool(int(divided))) for image_id, side, divided in rows}
+            if any(side not in (TRAIN, TEST) for side, _ in placed.values()):
+                raise ValueError("a side is neither train nor test")
+        except ValueError as error:
+            raise InputError(f"{self.path} is damaged: {error}. Restore it, or delete it to split afresh.") from error
+        return {new: placed[old] for old, new in self.new_ids.items() if old in placed} | placed
+
+    def write(self, placed: Mapping[str, Placed]) -> None:
+        self.path.parent.mkdir(exist_ok=True)
+        lines = [f"{image_id},{side},{is_divided:d}\n" for image_id, (side, is_divided) in sorted(placed.items())]
+        write_atomically(self.path, "".join(["image_id,split,is_divided\n", *lines]).encode())
 
 
 def describe(sides: Sequence[str]) -> str:

@@ -3,12 +3,13 @@ import shutil
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from lhmst_platform.errors import InputError
 from lhmst_platform.exports.originals import File, own_layout
-from lhmst_platform.exports.split import Splitter
+from lhmst_platform.exports.split import Placed, Record, Splitter
 
 
 def photos_in(folder):
@@ -28,6 +29,7 @@ def test_a_dataset_keeps_the_layout_and_the_best_copies(project):
     assert (len(kept_as), kept_as["cats/0-0.tilted.jpg"]) == (28, "cats/0-0.jpg")
 
 
+@pytest.mark.slow
 def test_a_split_dataset_has_no_leaks_and_outlasts_a_batch(project):
     project.export("dataset", "first", test_share=0.5, link=True)
     assert {path.rpartition("/")[0] for path in photos_in("first")} == {
@@ -40,6 +42,12 @@ def test_a_split_dataset_has_no_leaks_and_outlasts_a_batch(project):
     project.export("dataset", "second", test_share=0.5, link=True)
     (new_best,) = photos_in("second") - photos_in("first")
     assert f"{new_best.partition('.')[0]}.jpg" in photos_in("first")
+
+
+def test_a_photo_that_is_turned_in_place_keeps_its_side(tmp_path):
+    placed = {"old": Placed("test", False), "other": Placed("train", True)}
+    Record(tmp_path / "splits/a.csv", {}).write(placed)
+    assert Record(tmp_path / "splits/a.csv", {"old": "new"}).read() == placed | {"new": placed["old"]}
 
 
 def labelled(objects, first=0):

@@ -13,6 +13,7 @@ def found(leaks):
     return [leak[:3] for leak in leaks.leaks]
 
 
+@pytest.mark.slow
 def test_two_folders_with_the_same_file_names_need_no_project(curated, tmp_path):
     sides = {"train": ["0-0", "1-0", "1-1"], "test": ["2-0", "0-0.cropped", "1-2"]}
     for side, names in sides.items():
