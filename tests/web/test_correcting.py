@@ -166,6 +166,15 @@ def test_a_contradiction_changes_nothing_until_it_is_overruled(site):
     assert A in site.published()
 
 
+def test_a_correction_from_a_page_that_has_not_seen_the_newest_results_yet(site):
+    site.page.evaluate("Object.defineProperty(document, 'hidden', {value: true})")  # so it does not look for them
+    site.select("Object 2", "Object 3")
+    site.sync_later_photos()
+    site.press("m")
+    site.said("Merged")
+    assert f"{B} b3 {C} c2" in site.shown()
+
+
 def test_a_failed_publication_is_shown_and_can_be_tried_again(site):
     settings = site.project.directory / "lhmst.toml"
     whole = settings.read_text()

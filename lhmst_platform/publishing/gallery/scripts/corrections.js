@@ -21,7 +21,7 @@ async function refresh() {
 // Gives whether the correction was saved.
 function correct(makePlan, afterUndo, overrule = false) {
   return inTurn(async () => {
-    const plan = await makePlan();
+    const plan = await withNewestFiles(makePlan);
     if (!isServed) return void showCommands(plan.steps);
     const response = await ask("api/correct", { steps: plan.steps, preview: plan.preview, overrule }).catch((error) => {
       if (error.status !== CONTRADICTION) throw error;
@@ -214,7 +214,7 @@ async function askForName(choice) {
 async function chooseObject(title, choices) {
   const own = new Set(choices.flatMap(({ home, image, isObject }) => (isObject ? [home] : [image])));
   const likely = new Set();
-  for (const { a, b } of (await load("review")).merges) {
+  for (const { a, b } of (await withNewestFiles(() => load("review"))).merges) {
     for (const [end, other] of [
       [a, b],
       [b, a],

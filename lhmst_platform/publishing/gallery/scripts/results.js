@@ -55,6 +55,17 @@ function update() {
   return (updating = updating.catch(() => {}).then(takeNewest));
 }
 
+// Does `work` again if a publication has just deleted a data file that it needed.
+async function withNewestFiles(work) {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof Missing && (await update()))) throw error;
+    redraw();
+    return withNewestFiles(work);
+  }
+}
+
 async function takeNewest() {
   const newest = isServed
     ? await (await ask(`api/state?known=${state.version ?? ""}`)).json()
