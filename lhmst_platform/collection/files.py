@@ -40,6 +40,13 @@ def read_files(store: Store, table: Table = FILES) -> dict[FileKey, File]:
     return dict(zip(keys, map(File, *(rows[name].to_pylist() for name in File._fields)), strict=True))
 
 
+def by_root(files: Mapping[FileKey, File]) -> defaultdict[int, dict[bytes, File]]:
+    grouped: defaultdict[int, dict[bytes, File]] = defaultdict(dict)
+    for (root_id, raw_path), file in files.items():
+        grouped[root_id][raw_path] = file
+    return grouped
+
+
 def columns_of(files: Mapping[FileKey, File]) -> dict[str, list]:
     fields = {name: [file[place] for file in files.values()] for place, name in enumerate(File._fields)}
     return {"root_id": [root_id for root_id, _ in files], "raw_path": [raw_path for _, raw_path in files], **fields}

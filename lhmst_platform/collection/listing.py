@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lhmst_platform.collection.ignoring import Exclusions, folders_above, is_litter, is_managers_folder
-from lhmst_platform.collection.roots import UNREADABLE, cause_of, file_system, is_remote, remote_errors
+from lhmst_platform.collection.roots import UNREADABLE, cause_of, file_system, is_remote, remote_errors, shows_files
 from lhmst_platform.errors import InputError
 from lhmst_platform.settings.file import SETTINGS_FILE
 from lhmst_platform.storage.folders import STORE_FOLDER
@@ -27,6 +27,7 @@ class Entry(NamedTuple):
     stamp: str  # changes when the file does
     changed_at: float  # seconds since the epoch
     fault: str | None = None  # why it cannot be opened
+    is_away: bool = False  # a link into a folder that is missing or empty, as on a drive that is not mounted
 
 
 class Folder(NamedTuple):
@@ -115,8 +116,10 @@ def _local_entry(child: os.DirEntry[bytes]) -> Entry | None:
     try:
         status = child.stat()
     except OSError as error:
-        dangles = error.errno == errno.ENOENT and child.is_symlink()
-        return Entry(0, f"error {error.errno}", 0.0, _DANGLING if dangles else f"{UNREADABLE}: {cause_of(error)}")
+        if error.errno != errno.ENOENT or not child.is_symlink():
+            return Entry(0, f"error {error.errno}", 0.0, f"{UNREADABLE}: {cause_of(error)}")
+        is_away = not shows_files(os.fsdecode(os.path.realpath(child.path).rpartition(b"/")[0]))
+        return Entry(0, "dangling", 0.0, _DANGLING, is_away)
     if stat.S_ISREG(status.st_mode):
         # Editors and copiers often restore the modification time, but nothing can restore the change time.
         return Entry(status.st_size, f"{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_ctime)

@@ -1,22 +1,20 @@
 """Scan the roots, and record what changed as a batch."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from lhmst_platform.collection.batches import BATCH_CHANGES, Batch, changes_between, log_batch
-from lhmst_platform.collection.files import File, FileKey, columns_of, read_files
+from lhmst_platform.collection.files import File, FileKey, by_root, columns_of, read_files
 from lhmst_platform.collection.former_ids import record_former_ids, replace_ids
-from lhmst_platform.collection.guards import Absence, Guard, read_folders, write_folders
+from lhmst_platform.collection.guards import write_folders
 from lhmst_platform.collection.identification import IDENTIFIED, identify
-from lhmst_platform.collection.ignoring import folders_above
 from lhmst_platform.collection.known_roots import Root, arrange_roots, no_folder, photo_roots, record_roots
-from lhmst_platform.collection.listing import Folder, Listing, list_files
-from lhmst_platform.collection.rewritten import share_intact
+from lhmst_platform.collection.listing import Listing, list_files
+from lhmst_platform.collection.reconciling import IF_GONE, MOUNT_IT, reconcile
 from lhmst_platform.collection.roots import Photos, shown_path
 from lhmst_platform.errors import MassRemovalError, RefusedError
 from lhmst_platform.execution.run import Run
@@ -26,8 +24,6 @@ from lhmst_platform.storage.folders import STORE_FOLDER
 from lhmst_platform.storage.store import Store, fingerprint
 from lhmst_platform.storage.tables import FILES
 
-_MOUNT_IT = "If a drive is not mounted, mount it and sync again."
-_IF_GONE = "If the photos are really gone, sync with --allow-mass-removal."
 _MOST_NOTICES = 10
 
 
@@ -37,16 +33,6 @@ class Pending(NamedTuple):
     changes: int  # files that are new, gone or have a new stamp; a sync may find their content unchanged
     digest: str  # of the whole listing: the same for as long as the roots stay as they are
     settled: bool  # none of those files was written in the last `collection.settle_seconds`
-
-
-class _Believed(NamedTuple):
-    """One root after the guards have judged its scan."""
-
-    root: Root
-    files: dict[bytes, File]
-    folders: dict[bytes, Folder]
-    notices: list[str]
-    kept: int  # known files that are out of reach
 
 
 def record_batch(run: Run, photos: Photos = None, allow_mass_removal: bool = False) -> Batch | None:
@@ -68,9 +54,9 @@ def scan_roots(run: Run, roots: Sequence[Root], allow_mass_removal: bool = False
     found = identify(run, listings, before)
     new_ids = _new_ids(before, found)
     before = {key: _with_new_id(file, new_ids) for key, file in before.items()} if new_ids else before
-    believed = _believe(run, listings, before, found, may_remove)
-    after = {(one.root.root_id, path): one.files[path] for one in believed for path in sorted(one.files)}
-    notices, kept = [notice for one in believed for notice in one.notices], sum(one.kept for one in believed)
+    reconciled = reconcile(run, listings, before, found, may_remove)
+    after = {(one.root.root_id, path): one.files[path] for one in reconciled for path in sorted(one.files)}
+    notices, kept = [notice for one in reconciled for notice in one.notices], sum(one.kept for one in reconciled)
     run.notices += notices[:_MOST_NOTICES]
     if notices[_MOST_NOTICES:]:
         run.notices.append(f"{len(notices):,} folders in all are out of reach.")
@@ -86,8 +72,8 @@ def scan_roots(run: Run, roots: Sequence[Root], allow_mass_removal: bool = False
         # Unless the scan was whole, the next one judges again, and tries again whatever this one could not read.
         is_whole = not (notices or kept or any(file.is_unreadable for file in found.values()))
         store.write(FILES, _file_rows(store, after, batch), digest, {"whole": is_whole})
-        write_folders(store, {one.root.root_id: one.folders for one in believed})
-        record_roots(store, [one.root for one in believed])
+        write_folders(store, {one.root.root_id: one.folders for one in reconciled})
+        record_roots(store, [one.root for one in reconciled])
         store.drop([IDENTIFIED.name])
     return batch
 
@@ -99,9 +85,9 @@ def pending_changes(project_dir: Path, settings: Settings, photos: Photos = None
     digest = _digest(listings, settings)
     if store.key(FILES.name) == digest:
         return Pending(0, digest, settled=True)
-    known, fresh, gone = _by_root(read_files(store)), [], 0
+    known, fresh, gone = by_root(read_files(store)), [], 0
     for root, listing in listings.items():
-        files = known.get(root.root_id, {})
+        files = known[root.root_id]
         fresh += [
             entry for path, entry in listing.files.items() if not (path in files and files[path].describes(entry))
         ]
@@ -130,9 +116,9 @@ def _list_roots(
         if root.location not in known or (len(failed) == len(roots) >= len(known)):
             if not listing.is_missing:
                 raise RefusedError(f"{root.location} cannot be listed: {listing.unlisted[b'']}. Nothing was changed.")
-            advice = _IF_GONE if len(roots) == 1 else "No other root can be listed either."
+            advice = IF_GONE if len(roots) == 1 else "No other root can be listed either."
             raise MassRemovalError(
-                f"The photo folder {root.location} is missing. Nothing was changed. {_MOUNT_IT} {advice}"
+                f"The photo folder {root.location} is missing. Nothing was changed. {MOUNT_IT} {advice}"
             )
     return listings
 
@@ -158,86 +144,6 @@ def _new_ids(before: Mapping[FileKey, File], found: Mapping[FileKey, File]) -> d
 
 def _with_new_id(file: File, new_ids: Mapping[int, int]) -> File:
     return file._replace(image_id=file.image_id and new_ids.get(file.image_id, file.image_id))
-
-
-def _believe(
-    run: Run,
-    listings: Mapping[Root, Listing],
-    before: Mapping[FileKey, File],
-    found: Mapping[FileKey, File],
-    may_remove: bool,
-) -> list[_Believed]:
-    arrived = {
-        file.image_id for key, file in found.items() if key not in before or before[key].image_id != file.image_id
-    }
-    known_roots, folders = photo_roots(run.store), read_folders(run.store)
-    known_files, found_files, believed = _by_root(before), _by_root(found), []
-    limit, is_alone = run.settings.collection.max_removed_share, len(listings) == 1
-    for root, listing in listings.items():
-        known, files = known_files.get(root.root_id, {}), found_files.get(root.root_id, {})
-        images = {path: file for path, file in known.items() if file.image_id is not None}
-        kept = {path: file for path, file in images.items() if path in files and files[path].is_unreadable}
-        kept |= {path: known[path] for path in known.keys() - files.keys() if _is_hidden(path, listing)}
-        notices = [_unlisted(root, folder, listing) for folder in listing.unlisted]
-        intact = partial(share_intact, run, root.location, images)
-        guard = Guard(listing, folders[root.root_id], images, files | kept, arrived, limit, intact)
-
-        absent = {one.folder: one for one in guard.absent_mounts() if one.is_unmounted or not may_remove}
-        if absent:
-            kept |= {path: file for path, file in known.items() if _is_within(path, absent, listing)}
-            guard = Guard(listing, folders[root.root_id], images, files | kept, arrived, limit, intact)
-        whole = guard.absent_root() if not (may_remove and is_alone) else None
-        if whole and (whole.is_unmounted or not may_remove):
-            if is_alone or root.location not in known_roots:
-                raise MassRemovalError(_refusal(root, whole, is_new=root.location not in known_roots))
-            absent = {b"": whole}
-            kept |= {path: file for path, file in known.items() if _is_within(path, absent, listing)}
-        notices += [_held(root, one) for one in absent.values() if absent.keys().isdisjoint(folders_above(one.folder))]
-
-        # What lies in the place of an absent drive is not believed either.
-        out_of_reach = absent.keys() | listing.unlisted.keys() | listing.files.keys()
-        files = {path: file for path, file in files.items() if not (absent and _is_within(path, absent, listing))}
-        now = {path: one for path, one in listing.folders.items() if not _is_within(path, absent, listing)}
-        now |= {path: one for path, one in folders[root.root_id].items() if _is_within(path, out_of_reach, listing)}
-        root = root._replace(away=b"" in out_of_reach)
-        believed.append(_Believed(root, files | kept, now, notices, len(kept)))
-    return believed
-
-
-def _is_hidden(path: bytes, listing: Listing) -> bool:
-    return listing.hides(path) and not listing.exclusions.cover(path)
-
-
-def _is_within(path: bytes, folders: Collection[bytes], listing: Listing) -> bool:
-    return any(folder in folders for folder in [path, *folders_above(path), b""]) and not listing.exclusions.cover(path)
-
-
-def _refusal(root: Root, absence: Absence, is_new: bool) -> str:
-    advice = "To read it as well as the known photos, use `lhmst roots add`." if is_new else _MOUNT_IT
-    return f"The photo folder {root.location} {absence.state}. Nothing was changed. {advice} {_IF_GONE}"
-
-
-def _unlisted(root: Root, folder: bytes, listing: Listing) -> str:
-    if listing.is_missing:
-        return _held(root, Absence(folder, "is missing", is_unmounted=True))
-    return f"The folder {_whole_path(root, folder)} cannot be listed: {listing.unlisted[folder]}."
-
-
-def _held(root: Root, absence: Absence) -> str:
-    forget = "sync with --exclude and its path" if absence.folder else "use `lhmst roots drop`"
-    advice = f"If it is gone for good, {forget}." if absence.is_unmounted else _IF_GONE
-    return f"The folder {_whole_path(root, absence.folder)} {absence.state}. Its photos stay. {_MOUNT_IT} {advice}"
-
-
-def _whole_path(root: Root, folder: bytes) -> str:
-    return f"{root.location}/{shown_path(folder)}" if folder else root.location
-
-
-def _by_root(files: Mapping[FileKey, File]) -> dict[int, dict[bytes, File]]:
-    grouped: dict[int, dict[bytes, File]] = {}
-    for (root_id, raw_path), file in files.items():
-        grouped.setdefault(root_id, {})[raw_path] = file
-    return grouped
 
 
 def _file_rows(store: Store, files: Mapping[FileKey, File], batch: Batch | None) -> pa.Table:

@@ -156,6 +156,16 @@ def test_an_empty_folder_in_the_place_of_another_is_a_drive_that_is_away(scan, t
     assert scan(allow=True) == (0, 0, 0, 2)
 
 
+def test_a_link_to_a_photo_stays_while_its_folder_is_away_and_goes_with_the_photo(scan, tmp_path):
+    root, drive = put(tmp_path / "photos", range(10)), put(tmp_path / "usb", [10, 11])
+    (root / "linked.jpg").symlink_to(drive / "0.jpg")
+    scan(root)
+    drive.rename(tmp_path / "unplugged")
+    assert scan() is None and "out of reach" in scan.notices
+    ((tmp_path / "unplugged").rename(drive) / "0.jpg").unlink()
+    assert scan() == (0, 1, 0, 0) and len(image_files(scan.run.store)) == 10
+
+
 def test_deleting_a_folders_photos_or_the_folder_is_a_removal(scan, tmp_path):
     root = put(tmp_path / "photos", range(10))
     put(root / "emptied", [10]), put(root / "deleted", [11])

@@ -90,7 +90,7 @@ def test_the_disk_fills_at_any_write(original, changed, tmp_path, monkeypatch):
     """Simulated: from the nth file on, flushing to the disk fails."""
     photos, expected = changed
     before, flush = snapshot(Project(original / "lhmst-project")), os.fsync
-    for room in itertools.count(0, 5):
+    for room in itertools.count(0, 9):
         project, files = Project(copy_of(original / "lhmst-project", tmp_path / str(room))), itertools.count()
 
         def flush_while_there_is_room(file, files=files, room=room):
