@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, overload
 
 from lhmst_platform.collection.batches import read_batches
+from lhmst_platform.collection.ignoring import is_litter
 from lhmst_platform.collection.known_roots import Root, arrange_roots, check_roots, find_root, known_roots, photo_roots
 from lhmst_platform.collection.roots import Photos, absolute_roots, shows_files
 from lhmst_platform.collection.stage import record_batch
@@ -100,7 +101,7 @@ class Project:
             raise InputError(f"{self.directory} is a file, and a project is a folder.")
         self.directory.mkdir(parents=True, exist_ok=True)
         # Listed before asking exists(), since another first run may be creating the project at this moment.
-        occupied = any(path.name[0] != "." and path.name != "lost+found" for path in self.directory.iterdir())
+        occupied = not all(is_litter(os.fsencode(path.name)) for path in self.directory.iterdir())
         if occupied and not self.exists():
             raise InputError(f"{self.directory} is not empty and is no lhmst project. Choose a new or empty folder.")
         self.store()  # refuses a newer format before anything is written

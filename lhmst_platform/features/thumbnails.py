@@ -27,7 +27,8 @@ def images_with_thumbnails(project_dir: Path) -> set[int]:
 
 def keep_only_thumbnails(project_dir: Path, image_ids: Iterable[int]) -> None:
     kept = set(map(format_id, image_ids))
-    for folder, _, names in os.walk(project_dir / THUMBNAILS):
-        for name in names:
-            if name.removesuffix(".jpg") not in kept:
-                Path(folder, name).unlink()
+    for folder in (project_dir / THUMBNAILS).glob("??/"):
+        for entry in list(os.scandir(folder)):
+            # A NAS adds folders of its own, and macOS files that vanish along with the one that they describe.
+            if entry.name.removesuffix(".jpg") not in kept and entry.is_file():
+                Path(entry).unlink(missing_ok=True)

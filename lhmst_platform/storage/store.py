@@ -171,7 +171,7 @@ class Store:
         Where a listed part is missing, as in an unfinished copy, the manifest cannot say which others are garbage.
         """
         listed = {part for name in self._entries for part in self.parts(name)}
-        present = {*self.directory.glob("*/*"), *self.directory.glob(".*.tmp")}
+        present = {*self.directory.glob("[!@]*/*"), *self.directory.glob(".*.tmp")}
         if missing := listed - present:
             raise damage(min(missing), "missing", self.is_lasting(min(missing).parent.name))
         # A NAS adds folders of its own, and macOS files that vanish along with the one that they describe.

@@ -23,7 +23,7 @@ from lhmst_platform.matching.tables import INDEX_SHARDS
 from tests.end_to_end.support import copy_of, lhmst
 
 STAGES = [
-    "record_batch",
+    "scan_roots",
     "update_features",
     "update_matches",
     "update_forest",

@@ -205,6 +205,15 @@ def test_a_project_works_where_links_cannot_be_made(home, changed, monkeypatch):
     assert "Somebody wrote to earlier results" in project.name("IMG_0001.jpg", "Hall").notices[0]
 
 
+def test_the_folders_that_a_nas_adds_everywhere_are_left_alone(project, changed):
+    folders = [project.directory, *(path for path in project.directory.rglob("*") if path.is_dir())]
+    for folder in folders:
+        (folder / "@eaDir").mkdir()
+        (folder / "@eaDir/index").touch()
+    project.sync(changed[0])
+    assert snapshot(project) == changed[1] and all((folder / "@eaDir/index").exists() for folder in folders)
+
+
 def zero_some(path):
     with path.open("r+b") as file:
         file.seek(path.stat().st_size // 3)
