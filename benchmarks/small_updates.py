@@ -1,12 +1,13 @@
 """What 10 photos cost as a project grows: `python -m benchmarks.small_updates [--sizes 1000 10000 100000]`.
 
-The scan is real, over a folder of tiny JPEG files. The images and edges are those of the simulated city, and stand in
-for the stages that need pictures or descriptors: features, matches, duplicates and the `objects` clusterer. Every other
-stage is real, and is timed in CPU seconds of this process, with imports and compiling left out.
+The scan is real, over a folder of tiny JPEG files. The images and edges are those of the simulated city, with 25
+refused pairs an image. They stand in for the stages that need pictures or descriptors: features, matches, duplicates
+and the `objects` clusterer. Every other stage is real, and is timed in CPU seconds, with imports and compiling left out.
 """
 
 import argparse
 import cProfile
+import gc
 import io
 import pstats
 import resource
@@ -118,6 +119,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder in which the projects stay for the next time")
     parser.add_argument("--profile", action="store_true", help="of each stage of each addition")
     options = parser.parse_args()
+    gc.set_threshold(100_000)  # as the command line does
     with tempfile.TemporaryDirectory() as scratch:
         measure(Path(scratch, "compiling"), 300)
         print(f"{'':<18}" + "".join(f"{name:>14}" for name in ["scan", *TIMED, "all"]))

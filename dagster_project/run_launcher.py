@@ -1,5 +1,6 @@
 """Runs in a process that stays, so that a small batch does not pay for the imports and the loading of kernels again."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -90,6 +91,7 @@ class WarmRunLauncher(RunLauncher, ConfigurableClass):
 def _execute(arguments: ExecuteRunArgs) -> None:
     from dagster._cli.api import execute_run_command
 
+    gc.set_threshold(100_000)  # as the command line does: a scan makes millions of small objects
     assert arguments.instance_ref is not None
     with dg.DagsterInstance.from_ref(arguments.instance_ref) as instance:
         instance.add_run_tags(arguments.run_id, {_PID_TAG: str(os.getpid())})
