@@ -2,7 +2,7 @@
 
 The scan is real, over a folder of tiny JPEG files. The images and edges are those of the simulated city, with 25
 refused pairs an image. They stand in for the stages that need pictures or descriptors: features, matches, duplicates
-and the `objects` clusterer. Every other stage is real, and is timed in CPU seconds, with imports and compiling left out.
+and the `objects` clusterer. Every other stage is real, and is timed in CPU seconds, without imports or compiling.
 """
 
 import argparse

@@ -132,6 +132,7 @@ def test_a_mistake_fails_the_tick_and_the_check_until_it_is_mended(synced, file,
     assert (synced.tick().skip_message, synced.fault()) == (UP_TO_DATE, None)
 
 
+@pytest.mark.slow
 def test_a_second_root_can_come_go_away_and_be_dropped(synced, scenes):
     drive = shutil.copytree(scenes / "1", synced.photos.with_name("drive"))
     as_by_ui = {
@@ -214,6 +215,7 @@ def test_a_listing_that_outlasts_a_tick_is_made_by_a_run(synced, monkeypatch):
         synced.tick()
 
 
+@pytest.mark.slow
 def test_old_runs_are_deleted_and_the_assets_stay_as_they_were(tmp_path, scenes, monkeypatch):
     monkeypatch.setattr(sensors, "_UPKEEP_SECONDS", 0)
     home = tmp_path / "project" / history.INSTANCE_FOLDER
