@@ -1,4 +1,4 @@
-"""The three plots of the IQ-means paper. Every method runs on one thread, and times are CPU times."""
+"""The three plots of the IQ-means paper. Where they show times, those are CPU times on one thread."""
 
 import time
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from benchmarks.iq_means_methods import OURS, by_faiss, by_iq_means, by_superkmeans, measure
+from benchmarks.iq_means_methods import OURS, by_faiss, by_superkmeans, measure
 
 _METHODS = {
     "faiss": by_faiss,
@@ -16,7 +16,6 @@ _METHODS = {
     **{name: partial(method, n_jobs=1) for name, method in OURS.items()},
 }
 _STEPS = [0.25, 0.5, 1, 2]
-_TAUS = [0.5, 0.52, 0.54, 0.56, 0.57, 0.58, 0.6, 0.7]
 _SCORED = 25_000
 
 
@@ -28,7 +27,6 @@ def plot_all(vectors: np.ndarray, count: int, clusters: int, folder: Path) -> No
     with threadpool_limits(1):
         _compare(against_k, f"clusters k, of {count:,} vectors").savefig(folder / "iq-means-k.png")
         _compare(against_n, f"vectors n, in {clusters:,} clusters").savefig(folder / "iq-means-n.png")
-        _purging(vectors[: count // 2], clusters).savefig(folder / "iq-means-tau.png")
 
 
 def _compare(problems: dict[int, tuple[np.ndarray, int]], label: str) -> Figure:
@@ -52,16 +50,12 @@ def _compare(problems: dict[int, tuple[np.ndarray, int]], label: str) -> Figure:
     return figure
 
 
-def _purging(vectors: np.ndarray, clusters: int) -> Figure:
+def plot_purging(taus: np.ndarray, curves: dict[tuple[str, int], list[int]]) -> Figure:
+    """`curves` has the final k at each τ, by the vectors' name and the initial k."""
     figure = Figure((7, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for algorithm, name in (("auto", "IQMeans"), ("published", "IQMeans, published")):
-        options = {"algorithm": algorithm, "dynamic": True, "max_iter": 2 if algorithm == "auto" else None, "n_jobs": 1}
-        found = [len(by_iq_means(vectors, clusters, tau=tau, **options)) for tau in _TAUS]
-        axes.plot(_TAUS, found, "o-", label=name, color=f"C{list(_METHODS).index(name)}")
-    axes.set(
-        xlabel="τ", ylabel="final k", yscale="log", title=f"From {clusters:,} clusters of {len(vectors):,} vectors"
-    )
-    axes.grid(alpha=0.3)
+    axes = figure.add_subplot(xlabel="τ", ylabel="final k", yscale="log")
+    for (name, start), counts in curves.items():
+        axes.plot(taus, counts, ".-", label=f"{name}, from {start:,}")
+    axes.grid(alpha=0.3, which="both")
     figure.legend(loc="outside right center", frameon=False)
     return figure

@@ -15,7 +15,7 @@ from lhmst_platform.iqmeans.nearest import nearest_centres, squared_distances
 from lhmst_platform.iqmeans.parameters import Parameters, check_parameters
 from lhmst_platform.iqmeans.precision import DOUBLE, LARGEST_SINGLE, SINGLE, distinct_rows, working_type
 from lhmst_platform.iqmeans.published import PUBLISHED_ITERATIONS, PUBLISHED_SIDE, solve_as_published
-from lhmst_platform.iqmeans.purging import Purging, solve_dynamically
+from lhmst_platform.iqmeans.purging import Overlaps, Purging, solve_dynamically
 from lhmst_platform.iqmeans.solver import Effort, Solution, solve, usual_passes, usual_starts
 from lhmst_platform.iqmeans.stream import Stream, plan, reread
 from lhmst_platform.iqmeans.threads import Parallel, joined, serially, threads
@@ -29,6 +29,7 @@ class _Fit(NamedTuple):
     centres: np.ndarray
     inertia: float
     table: CellTable | None  # None when the vectors themselves were clustered
+    overlaps: Overlaps | None
 
 
 class IQMeans(Parameters):
@@ -193,6 +194,13 @@ class IQMeans(Parameters):
         """Minus the summed squared distance of the vectors to their nearest centres."""
         return -float(self._assign(X, sample_weight)[1].sum())
 
+    def n_clusters_at(self, tau: float) -> int:
+        """How many clusters this dynamic fit would have left at another `tau`. It takes no pass over the vectors."""
+        check_parameters({**self.get_params(), "tau": tau})
+        if (overlaps := self._fitted().overlaps) is None:
+            raise InputError('`n_clusters_at` needs a fit with dynamic=True, and another algorithm than "published".')
+        return int(overlaps.purge(tau)[0].sum())
+
     @property
     def cluster_centers_(self) -> np.ndarray:
         """[n_clusters_, d]: float32, or float64 where the vectors needed it."""
@@ -282,18 +290,19 @@ class IQMeans(Parameters):
         usual = PUBLISHED_ITERATIONS if self.algorithm == "published" else usual_passes(len(points.means))
         starts = usual_starts(points, count) if self.n_init == "auto" else self.n_init
         effort = Effort(usual if self.max_iter is None else self.max_iter, self.shortlist, self.tol, self._init, starts)
+        overlaps = None
         if table and self.algorithm == "published":
             solution = solve_as_published(table, count, self.tau if self.dynamic else None, effort, rng, parallel)
         elif self.dynamic:
             purging = Purging(self.tau, self.gap, self.max_share)
-            solution = solve_dynamically(points, count, purging, effort, rng, parallel)
+            solution, overlaps = solve_dynamically(points, count, purging, effort, rng, parallel)
         else:
             solution = solve(points, count, effort, rng, parallel)
             if (found := len(solution.clusters.means)) < count:
                 cause = "occupied cells: raise grid_side or memory_mb" if table else "distinct vectors"
                 warnings.warn(f"Found {found} clusters, not {count}, as there are no more {cause}.", stacklevel=4)
         inertia = solution.clusters.scatters.sum() + points.scatters[solution.labels >= 0].sum()
-        return _Fit(solution, solution.clusters.means, max(float(inertia), 0), table)
+        return _Fit(solution, solution.clusters.means, max(float(inertia), 0), table, overlaps)
 
     def _assign(self, X: Any, sample_weight: Any) -> list[np.ndarray]:
         """Labels, and weighted squared distances."""

@@ -8,7 +8,8 @@ from lhmst_platform.iqmeans.threads import ROWS_A_TASK, Parallel
 from lhmst_platform.iqmeans.vectorised import add_in_any_order, prefetch_row
 from lhmst_platform.numerics.kernels import kernel
 
-_ROWS_AHEAD = 4
+_ROWS_AHEAD = 8
+_MOST_SUMMING_TASKS = 16
 
 
 class Masses(NamedTuple):
@@ -49,10 +50,10 @@ def group_rows(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 def summarise(points: Masses, labels: np.ndarray, count: int, parallel: Parallel) -> Masses:
     """The clusters that `labels` make."""
     clusters = Masses.empty(count, points.means.shape[1], points.means.dtype)
-    rows, offsets = group_rows(labels, count)
-    # Cut between clusters, so that no two threads write to one.
-    cuts = np.unique(offsets[np.searchsorted(offsets, np.arange(ROWS_A_TASK, len(rows), ROWS_A_TASK))])
-    parallel(lambda part: clusters.absorb(points, part, labels[part]), np.split(rows, cuts))
+    # A task takes a range of clusters, so that no two threads write to one, and reads their rows in memory's order.
+    tasks = min(-(-len(labels) // ROWS_A_TASK), _MOST_SUMMING_TASKS)
+    rows, offsets = group_rows(labels // -(-count // tasks), tasks)
+    parallel(lambda part: clusters.absorb(points, part, labels[part]), np.split(rows, offsets[1:-1]))
     return clusters
 
 

@@ -14,11 +14,13 @@ from lhmst_platform.iqmeans.vectorised import add_in_any_order, larger
 from lhmst_platform.numerics.kernels import kernel, subkernel
 
 _SCORES_A_TILE = 1 << 18
-_CENTRES_A_TILE = 2048
+_CENTRES_A_TILE = 640
+_BOX_DIMS = 6
 _DEPTH = 16  # scores that share one maximum
-_VALUES_A_TASK = 1 << 18
+_VALUES_A_TASK = 1 << 19
 _FARTHEST = 1e15  # in typical distances. Clipping there keeps squares inside float32, and makes no distance longer.
 _UNDERFLOW = 1e-30
+_MARGIN = 1e-6
 _TRIAL_ROWS = 128
 _AXES_SAMPLE = 4096
 
@@ -75,6 +77,26 @@ class _Sketch(NamedTuple):
         return rows, norms * (1 - 2 * (rows.shape[1] + 8) * float(np.finfo(np.float32).eps)) - _UNDERFLOW
 
 
+class _Tile(NamedTuple):
+    """Centres that lie near one another, and the box around the first coordinates of their sketches."""
+
+    members: np.ndarray
+    rows: np.ndarray  # their sketches, which end in minus half their squared length, and then padding
+    low: np.ndarray
+    high: np.ndarray
+
+
+def _tiles(rows: np.ndarray, members: np.ndarray) -> list[_Tile]:
+    """The leaves of a k-d tree."""
+    head = rows[members, : min(_BOX_DIMS, rows.shape[1] - 1)].astype(np.float64)
+    if len(members) > _CENTRES_A_TILE:
+        ordered = members[head[:, head.var(axis=0).argmax()].argsort()]
+        return [tile for half in np.array_split(ordered, 2) for tile in _tiles(rows, half)]
+    padding = np.zeros((-len(members) % _DEPTH, rows.shape[1]), np.float32)
+    padding[:, -1] = np.finfo(np.float32).min / 2
+    return [_Tile(members, np.concatenate([rows[members], padding]), head.min(axis=0), head.max(axis=0))]
+
+
 class _Bounds:
     """Lower bounds on all distances by one float32 product of sketches. `vectors` only decide how long those are."""
 
@@ -90,21 +112,29 @@ class _Bounds:
     def search(self, vectors: np.ndarray, labels: np.ndarray, distances: np.ndarray) -> None:
         """Lower `distances` to those of the nearest centres, and set `labels` to match."""
         rows, norms = self._sketch.of(vectors)
-        step = _SCORES_A_TILE // len(self._tiles[0])
+        gaps = np.empty((len(self._tiles), len(vectors)))
+        for tile, gap in zip(self._tiles, gaps, strict=True):
+            _box_distances(rows, norms, tile.low, tile.high, gap)
         room, peaks = np.empty(_SCORES_A_TILE, np.float32), np.empty(_CENTRES_A_TILE // _DEPTH, np.float32)
-        for span in spans(len(vectors), step):
-            block = vectors[span], norms[span], labels[span], distances[span]
+        scale, nearest = self._sketch.scale, gaps.argmin(axis=0)
+        # Each vector's nearest box goes first, as what it finds there rules out many others.
+        for at_first in (True, False):
             for number, tile in enumerate(self._tiles):
-                scores = np.matmul(rows[span], tile.T, out=room[: len(block[0]) * len(tile)].reshape(-1, len(tile)))
-                _confirm(*block, scores, self._centres, number * _CENTRES_A_TILE, self._sketch.scale, peaks)
+                chosen = np.flatnonzero(
+                    ((nearest == number) == at_first) & (gaps[number] <= np.sqrt(distances) * scale)
+                )
+                for span in spans(len(chosen), _SCORES_A_TILE // len(tile.rows)):
+                    block = chosen[span]
+                    scores = room[: len(block) * len(tile.rows)].reshape(len(block), -1)
+                    np.matmul(rows[block], tile.rows.T, out=scores)
+                    _confirm(
+                        vectors, block, norms, labels, distances, scores, self._centres, tile.members, scale, peaks
+                    )
 
     def _use(self, sketch: _Sketch) -> None:
         rows, norms = sketch.of(self._centres)
         rows[:, -1] = -norms / 2
-        padding = np.zeros((-len(rows) % _DEPTH, rows.shape[1]), np.float32)
-        padding[:, -1] = np.finfo(np.float32).min / 2
-        rows = np.concatenate([rows, padding])
-        self._sketch, self._tiles = sketch, [rows[span] for span in spans(len(rows), _CENTRES_A_TILE)]
+        self._sketch, self._tiles = sketch, _tiles(rows, np.arange(len(rows)))
 
     def _cheapest_sketch(self, trial: np.ndarray) -> _Sketch:
         whole, dims = self._sketch, trial.shape[1]
@@ -127,24 +157,35 @@ class _Bounds:
 
 
 @kernel
+def _box_distances(rows: np.ndarray, norms: np.ndarray, low: np.ndarray, high: np.ndarray, gaps: np.ndarray) -> None:
+    """Less a margin for the sketches' rounding."""
+    for row in range(len(rows)):
+        total = 0.0
+        for axis in range(len(low)):
+            total += max(low[axis] - rows[row, axis], rows[row, axis] - high[axis], 0) ** 2
+        gaps[row] = np.sqrt(total) * (1 - _MARGIN) - _MARGIN * np.sqrt(abs(norms[row])) - np.sqrt(_UNDERFLOW)
+
+
+@kernel
 def _confirm(
     vectors: np.ndarray,
+    block: np.ndarray,
     norms: np.ndarray,
     labels: np.ndarray,
     distances: np.ndarray,
     scores: np.ndarray,
     centres: np.ndarray,
-    first: int,
+    members: np.ndarray,
     scale: float,
     peaks: np.ndarray,
 ) -> None:
-    """`norms - 2 * scores` bounds the scaled distances to the centres from `first` on. Ties go to the first centre."""
+    """`norms - 2 * scores` bounds the scaled distances from `block` to `members`. Ties go to the first centre."""
     width = scores.shape[1] // _DEPTH
-    for row in range(len(vectors)):
+    for line, row in enumerate(block):
         for column in range(width):
-            peaks[column] = scores[row, column]
+            peaks[column] = scores[line, column]
         for level in range(1, _DEPTH):
-            stretch = scores[row, level * width :]
+            stretch = scores[line, level * width :]
             for column in range(width):
                 peaks[column] = larger(peaks[column], stretch[column])
         top = peaks[0]
@@ -158,11 +199,11 @@ def _confirm(
             least = max(low, needed)
             for column in range(width):
                 if peaks[column] >= least:
-                    for place in range(column, min(scores.shape[1], len(centres) - first), width):
-                        if least <= scores[row, place] < high:
-                            distance = _squared_distance(vectors, row, centres, first + place)
-                            if (distance, first + place) < (distances[row], labels[row]):
-                                distances[row], labels[row] = distance, first + place
+                    for place in range(column, len(members), width):
+                        if least <= scores[line, place] < high:
+                            distance = _squared_distance(vectors, row, centres, members[place])
+                            if (distance, members[place]) < (distances[row], labels[row]):
+                                distances[row], labels[row] = distance, members[place]
                                 needed = (norms[row] - distance * scale * scale) / 2
                                 least = max(low, needed)
 

@@ -31,9 +31,22 @@ class Purging(NamedTuple):
     max_share: float
 
 
+class Overlaps(NamedTuple):
+    """Clusters, and how much each overlaps its neighbours. None of it depends on tau."""
+
+    weights: np.ndarray
+    neighbours: np.ndarray
+    overlaps: np.ndarray
+    summed: np.ndarray  # for each cluster: whether its overlaps add up, or only the largest counts
+
+    def purge(self, tau: float) -> tuple[np.ndarray, np.ndarray]:
+        """A cluster is kept while 1 / (1 + its overlap) >= tau."""
+        return _purge(self, 1 / tau - 1)
+
+
 def solve_dynamically(
     points: Masses, count: int, purging: Purging, effort: Effort, rng: np.random.Generator, parallel: Parallel
-) -> Solution:
+) -> tuple[Solution, Overlaps]:
     """Start from `count` clusters."""
     # The tests of a gap read weights as counts, so the average point must count at least once.
     counted = points._replace(
@@ -50,10 +63,13 @@ def solve_dynamically(
     labels = labels.astype(np.int32)
     clusters = summarise(counted, labels, len(used), parallel)
     neighbours, gaps = _gaps(counted, labels, clusters, tuning.PURGE_NEIGHBOURS, rng, parallel)
-    overlaps = np.exp(-((gaps / (2 * tuning.WIDENING)) ** 2))
-    kept, heirs = _purge(clusters.weights, neighbours, overlaps, 1 / purging.tau - 1, summed=True)
+    # Many distinct neighbours are no reason to purge a whole island, so only the overlaps of pieces add up.
+    overlaps = Overlaps(
+        clusters.weights, neighbours, np.exp(-((gaps / (2 * tuning.WIDENING)) ** 2)), used >= len(overgrown)
+    )
+    kept, heirs = overlaps.purge(purging.tau)
     final = refine(points, heirs[labels], int(kept.sum()), effort, rng, parallel)
-    return final._replace(passes=islands.passes + final.passes)
+    return final._replace(passes=islands.passes + final.passes), overlaps
 
 
 def kept_as_published(clusters: Masses, tau: float, rng: np.random.Generator, parallel: Parallel) -> np.ndarray:
@@ -67,7 +83,9 @@ def kept_as_published(clusters: Masses, tau: float, rng: np.random.Generator, pa
     logarithms += dims / 2 * np.log(2 * variances[:, None] / both) - _ratio(
         distances_to(clusters.means, neighbours), 2 * both
     )
-    return _purge(clusters.weights, neighbours, np.exp(logarithms.clip(max=100)), 1 / tau - 1, summed=True)[0]
+    return Overlaps(
+        clusters.weights, neighbours, np.exp(logarithms.clip(max=100)), np.ones(len(neighbours), bool)
+    ).purge(tau)[0]
 
 
 def _merge_into_islands(
@@ -76,7 +94,7 @@ def _merge_into_islands(
     labels, clusters, passes = start
     while True:
         neighbours, gaps = _gaps(points, labels, clusters, tuning.GAP_NEIGHBOURS, rng, parallel)
-        kept, heirs = _purge(clusters.weights, neighbours, gap - gaps, 0, summed=False)
+        kept, heirs = _purge(Overlaps(clusters.weights, neighbours, gap - gaps, np.zeros(len(gaps), bool)), 0)
         if kept.all():
             return Solution(labels, clusters, passes)
         labels, clusters, more = refine(points, heirs[labels], int(kept.sum()), a_round, rng, parallel)
@@ -159,13 +177,12 @@ def _pooled(scatters: np.ndarray, freedom: np.ndarray) -> np.ndarray:
     return (scatters + tuning.VARIANCE_PRIOR * typical) / (freedom + tuning.VARIANCE_PRIOR)
 
 
-def _purge(
-    weights: np.ndarray, neighbours: np.ndarray, overlaps: np.ndarray, limit: float, summed: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def _purge(clusters: Overlaps, limit: float) -> tuple[np.ndarray, np.ndarray]:
     """Going down by population, purge each cluster whose overlap with those kept so far passes the limit.
 
     It gives which are kept, and for each cluster the one that takes its points, by its place among those.
     """
+    weights, neighbours, overlaps, summed = clusters
     kept, heirs = np.zeros(len(weights), bool), np.arange(len(weights))
     _keep_in_order(np.argsort(-weights, kind="stable"), neighbours.copy(), overlaps, float(limit), summed, kept, heirs)
     return kept, (np.cumsum(kept, dtype=np.int32) - 1)[heirs]
@@ -177,7 +194,7 @@ def _keep_in_order(
     neighbours: np.ndarray,
     overlaps: np.ndarray,
     limit: float,
-    summed: bool,
+    summed: np.ndarray,
     kept: np.ndarray,
     heirs: np.ndarray,
 ) -> None:
@@ -188,7 +205,7 @@ def _keep_in_order(
                 total += overlaps[cluster, place]
                 if overlaps[cluster, place] > largest:
                     largest, heir = overlaps[cluster, place], neighbours[cluster, place]
-        if (total if summed else largest) > limit:
+        if (total if summed[cluster] else largest) > limit:
             heirs[cluster] = heir
         else:
             kept[cluster] = True

@@ -9,7 +9,7 @@ import numpy as np
 from lhmst_platform.iqmeans import tuning
 from lhmst_platform.iqmeans.masses import Masses, group_rows
 from lhmst_platform.iqmeans.nearest import nearest_centres, squared_distances
-from lhmst_platform.iqmeans.search import search_all
+from lhmst_platform.iqmeans.search import search_all, settle
 from lhmst_platform.iqmeans.threads import Parallel, joined, serially, spans
 
 
@@ -34,10 +34,13 @@ def split(points: Masses, rows: np.ndarray, count: int, rng: np.random.Generator
         return np.arange(len(rows), dtype=np.int32) % count
     levels = math.ceil(math.log(count) / math.log(tuning.MOST_PARTS))
     part_count = round(count ** (1 / levels))
-    sample = rng.choice(rows, min(len(rows), tuning.SAMPLE_A_PART * part_count), replace=False)
-    seeds = _drawn(points, sample, part_count, rng)
+    size = tuning.SAMPLE_A_PART * part_count
+    sample = rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
     iterations = tuning.LEAF_ITERATIONS if levels == 1 else tuning.INNER_ITERATIONS
-    centres = lloyd(points, np.sort(sample), points.means[seeds], iterations)[0].means
+    seeds = points.means[_drawn(points, sample, part_count, rng)]
+    centres, labels = settle(points.means, points.weights, sample, seeds, iterations)
+    if levels == 1 and sample is rows:
+        return labels
     found = parallel(lambda span: search_all(points.means, rows[span], centres), spans(len(rows)))
     labels, distances = joined(found)
     if levels == 1:

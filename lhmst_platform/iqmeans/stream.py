@@ -8,8 +8,7 @@ import numpy as np
 
 from lhmst_platform.errors import InputError
 from lhmst_platform.iqmeans import tuning
-from lhmst_platform.iqmeans.cells import CellTable
-from lhmst_platform.iqmeans.encoding import train_tight_grid
+from lhmst_platform.iqmeans.cells import CellTable, train_tight_grid
 from lhmst_platform.iqmeans.grid import ProductGrid
 from lhmst_platform.iqmeans.masses import Masses
 from lhmst_platform.iqmeans.moves import propose_moves

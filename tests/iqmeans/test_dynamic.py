@@ -29,14 +29,14 @@ def test_a_few_gaussians_are_found_from_far_too_many(dims, separation):
 
 
 def test_without_gaps_k_falls_smoothly_with_tau_and_no_cluster_swallows_the_rest(manifold):
-    models = [
-        IQMeans(200, dynamic=True, tau=tau, max_iter=2, random_state=0).fit(manifold[:4000])
-        for tau in (0.5, 0.55, 0.6, 0.65, 0.9, 0.95)
-    ]
-    counts = np.array([model.n_clusters_ for model in models])
-    assert np.all(np.diff(counts) < 0) and np.all(counts[:-1] < 3 * counts[1:])
+    usual, strict = (
+        IQMeans(200, dynamic=True, tau=tau, max_iter=2, random_state=0).fit(manifold[:4000]) for tau in (0.6, 0.8)
+    )
+    assert [usual.n_clusters_at(0.6), usual.n_clusters_at(0.8)] == [usual.n_clusters_, strict.n_clusters_]
+    counts = np.array([usual.n_clusters_at(tau) for tau in np.arange(0.3, 0.96, 0.05)])
+    assert np.all(np.diff(counts) < 0) and np.all(counts[:-1] < 2 * counts[1:])
     assert counts[0] > 3 * counts[-1]
-    assert np.bincount(models[2].labels_).max() < 0.05 * 4000
+    assert np.bincount(usual.labels_).max() < 0.05 * 4000
 
 
 def test_islands_in_a_crowd_without_gaps_stay_whole(manifold):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from llvmlite.binding import get_host_cpu_features
 from scipy.spatial.distance import cdist
 
 from lhmst_platform.iqmeans.search import search_all, search_groups
@@ -68,14 +69,22 @@ def test_short_lists_from_regions_hold_most_true_neighbours(manifold):
 
 
 @pytest.mark.slow
-def test_a_processor_without_avx2_finds_the_same_centres(manifold, tmp_path):
+@pytest.mark.parametrize("features", ["", "+avx2"])
+def test_a_processor_with_narrower_vectors_finds_the_same_centres(manifold, tmp_path, features):
+    if features and not get_host_cpu_features().get("avx512bw"):
+        pytest.skip("AVX2 is the most that this processor has, or more")
     vectors = manifold[:500]
     np.save(tmp_path / "vectors.npy", vectors)
     script = (
         "import numpy as np; from lhmst_platform.iqmeans.search import search_all; v = np.load('vectors.npy');"
         "np.save('nearest.npy', search_all(v, np.arange(500, dtype=np.int32), v[:50] / 2)[0])"
     )
-    environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    environment = {
+        **os.environ,
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": features,
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
     here, _ = search_all(vectors, every_row(vectors), vectors[:50] / 2)
     np.testing.assert_array_equal(np.load(tmp_path / "nearest.npy"), here)

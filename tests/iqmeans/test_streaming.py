@@ -6,8 +6,7 @@ import pytest
 
 from lhmst_platform import IQMeans
 from lhmst_platform.errors import InputError
-from lhmst_platform.iqmeans.cells import CellTable
-from lhmst_platform.iqmeans.encoding import Encoder
+from lhmst_platform.iqmeans.cells import CellTable, Encoder
 from lhmst_platform.iqmeans.grid import train_grid
 from lhmst_platform.iqmeans.masses import Masses
 from lhmst_platform.iqmeans.threads import serially
