@@ -113,7 +113,7 @@ def test_photos_that_were_tagged_or_renamed_since_keep_their_objects(old):
     for path in Path("photos").glob("*.jpg"):
         tag(path, "harbour")
     Path("photos/usb").rename("photos/renamed")
-    old.sync()
+    old.sync("photos")
     assert old.sql(objects) == before and lasting(old.directory)["pin"] == [(True,)]
 
 
