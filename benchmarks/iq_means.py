@@ -42,7 +42,7 @@ from lhmst_platform.storage.tables import FILES
 _CLOSE = 1.015
 _MOST_REFINEMENTS = 4
 _HELD_OUT = 50_000
-_PATCHES, _PATCH_CLUSTERS = 204_800, 2000
+_PATCHES, _PATCH_CLUSTERS = 102_400, 1000
 _THEIR_SETTINGS = [
     ("rabitq", 0),
     ("lvq4", 0),
