@@ -38,8 +38,18 @@ def accept(settings: MatchingSettings, verdicts: pa.Table, is_vetoed: np.ndarray
     cues = cues_of(verdicts)
     is_barred = _has_reason(verdicts) | is_unlinked | (cues.inliers > 0) & is_vetoed
     odds, is_convincing = _weigh(cues)
-    is_edge = (cues.inliers >= settings.min_inliers) & (cues.evidence >= settings.min_evidence) & is_convincing
+    is_edge = _has_enough(settings, cues) & is_convincing
     return Outcomes(odds, is_edge & ~is_barred, (cues.inliers > 0) & ~is_edge & ~is_barred, is_barred)
+
+
+def share_a_surface(settings: MatchingSettings, verdicts: pa.Table) -> np.ndarray:
+    """As an edge does, be that surface the photos' subject or not. For rows of VERDICTS that have a geometry."""
+    cues = cues_of(verdicts)
+    return _has_enough(settings, cues) & (surface_odds(cues) >= _LEAST_SURFACE_ODDS)
+
+
+def _has_enough(settings: MatchingSettings, cues: Cues) -> np.ndarray:
+    return (cues.inliers >= settings.min_inliers) & (cues.evidence >= settings.min_evidence)
 
 
 def _weigh(cues: Cues) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from lhmst_platform.errors import InputError
 from lhmst_platform.features.embeddings import EMBEDDINGS, embed_pictures, load_embeddings
@@ -14,7 +13,7 @@ from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.project_vocabulary import vocabulary_of
 from lhmst_platform.features.stage import features_key
 from lhmst_platform.features.tables import EXTRACTED
-from lhmst_platform.matching.acceptance import accept, known_cosines
+from lhmst_platform.matching.acceptance import accept, known_cosines, share_a_surface
 from lhmst_platform.matching.retrieval import index_key, open_shard
 from lhmst_platform.matching.tables import INDEX_SHARDS
 from lhmst_platform.matching.verifier import Verdicts, Verifier
@@ -81,21 +80,21 @@ class PhotoSearch:
         """The verified matches, most inliers first."""
         picture = QueryPicture(photo, box, self._extractor.settings.max_megapixels)
         image, origin = picture.decoded(DECODED_SIDE)
-        query, coarse = (self._query(each, self._settings.candidates + limit) for each in (image, blurred(image)))
-        # Edge filters and the embedder refuse photos that share only a small part. A detail is just that, on purpose.
-        unfiltered = self._verifier._replace(filters=[])
-        first, second = (_verify(unfiltered, each) for each in (query, coarse))
-        whole = _verify(self._verifier, query._replace(candidates=column(first.pairs, "image_b")))
-        matches: dict[int, PhotoMatch] = {}
-        for verdicts, is_barred in (
-            (whole, self._vetoed(picture, column(whole.pairs, "image_b"))),
-            *((each, ~self._is_detail(image, each.geometries)) for each in (first, second)),
-        ):
-            is_edge = accept(self._settings, verdicts.pairs, np.zeros(len(is_barred), bool), is_barred).is_edge
-            inliers = column(verdicts.pairs, "inliers")[is_edge].tolist()
-            for count, geometry in zip(inliers, verdicts.geometries.filter(is_edge).to_pylist(), strict=True):
-                matches.setdefault(geometry["image_b"], _match(count, geometry, origin))
-        return sorted(matches.values(), key=lambda match: -match.inliers)[:limit]
+        query = self._query(image, self._settings.candidates + limit)
+        whole, refused = _verify(self._verifier, query)
+        others = column(whole.pairs, "image_b")
+        is_edge = accept(
+            self._settings, whole.pairs, self._vetoed(picture, others), np.zeros(len(others), bool)
+        ).is_edge
+        matches = _matches(whole, is_edge | self._shows_detail(image, whole), origin)
+        matches += self._details(image, query._replace(candidates=refused), origin)
+        matches = matches or self._details(image, self._query(blurred(image), len(query.candidates)), origin)
+        return sorted(matches, key=lambda match: -match.inliers)[:limit]
+
+    def _details(self, image: Decoded, query: _Query, origin: tuple[int, int]) -> list[PhotoMatch]:
+        """Edge filters refuse photos that share only a small part. A detail is just that, on purpose."""
+        verdicts, _ = _verify(self._verifier._replace(filters=[]), query)
+        return _matches(verdicts, self._shows_detail(image, verdicts), origin)
 
     def _query(self, image: Decoded, count: int) -> _Query:
         """With the `count` most similar images as its candidates."""
@@ -109,11 +108,13 @@ class PhotoSearch:
         normalised = normalise(features, image.width, image.height, vocabulary)
         return _Query(normalised, Thumbnail(image.thumbnail), self._image_ids[ranked[:count]])
 
-    def _is_detail(self, image: Decoded, geometries: pa.Table) -> np.ndarray:
-        """Whether the whole query is small in the photo."""
+    def _shows_detail(self, image: Decoded, verdicts: Verdicts) -> np.ndarray:
+        """Whether the match is real, and the whole query is small in the photo."""
+        geometries = verdicts.geometries
         sizes = self._verifier.reader.sizes_of(column(geometries, "image_b")).astype(float)
         magnified = _area(column(geometries, "box_b")) / _area(column(geometries, "box_a")).clip(1)
-        return magnified * image.width * image.height < _DETAIL_SHARE * sizes.prod(axis=1)
+        is_small = magnified * image.width * image.height < _DETAIL_SHARE * sizes.prod(axis=1)
+        return is_small & share_a_surface(self._settings, verdicts.pairs)
 
     def _vetoed(self, picture: QueryPicture, others: np.ndarray) -> np.ndarray:
         if self._embedder is None or self._embeddings is None or not len(others):
@@ -124,18 +125,24 @@ class PhotoSearch:
         return (rows >= 0) & (known_cosines(own.repeat(len(rows), axis=0), vectors[rows]) < self._embedder.veto_below)
 
 
-def _verify(verifier: Verifier, query: _Query) -> Verdicts:
-    """Only the candidates that get a geometry have a row."""
+def _verify(verifier: Verifier, query: _Query) -> tuple[Verdicts, np.ndarray]:
+    """The verdicts of the candidates that get a geometry, and the candidates whose geometry was refused."""
     normalised = verifier.load(query.candidates) | {_QUERY: query.features}
     pairs = np.stack([np.full(len(query.candidates), _QUERY), query.candidates], axis=1)
     found = verifier.judge(
         pairs, normalised, lambda other: query.thumbnail if other == _QUERY else verifier.thumbnail(other)
     )
-    return found._replace(pairs=found.pairs.filter(among(query.candidates, column(found.geometries, "image_b"))))
+    aligned = found.pairs.filter(among(query.candidates, column(found.geometries, "image_b")))
+    return found._replace(pairs=aligned), query.candidates[np.array(found.pairs["reason"].is_valid(), bool)]
 
 
 def _area(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+
+
+def _matches(verdicts: Verdicts, is_chosen: np.ndarray, origin: tuple[int, int]) -> list[PhotoMatch]:
+    inliers, geometries = column(verdicts.pairs, "inliers")[is_chosen], verdicts.geometries.filter(is_chosen)
+    return [_match(*row, origin) for row in zip(inliers.tolist(), geometries.to_pylist(), strict=True)]
 
 
 def _match(inliers: int, geometry: dict[str, Any], origin: tuple[int, int]) -> PhotoMatch:
