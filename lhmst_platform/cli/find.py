@@ -58,7 +58,8 @@ def _parsed(box: str) -> list[float]:
 def _one_in_words(found: "Found") -> str:
     if not found.matches:
         return "No photo of the collection matches it."
-    verdict = "Its matches are in no object."
+    is_doubtful = any(match.object_id is not None for match in found.matches)
+    verdict = "Its matches are too doubtful to tell its object." if is_doubtful else "Its matches are in no object."
     if found.object_id is not None:
         verdict = f"It shows object {object_title(found.object_id, found.object_name)}."
     rows = [[each.path, each.object_id, each.inliers, ",".join(map(str, _bounds(each)))] for each in found.matches]

@@ -1,8 +1,9 @@
 """Which object a new photo shows, which photos of the collection match it, and where."""
 
+import math
 import os
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -42,6 +43,7 @@ class FoundMatch(NamedTuple):
     distance: float
     region: Corners
     query_region: Corners
+    probability: float  # that the two show one thing; for a detail, that it is there
 
 
 class Found(NamedTuple):
@@ -123,9 +125,15 @@ def _with_objects(project_dir: Path, searches: list[list[PhotoMatch]], limit: in
             for match in photo_matches
             if (image := images.get(format_id(match.image_id)))  # a running sync indexes before it publishes
         ]
-        votes: Counter[tuple[int | None, str | None]] = Counter()
-        for match in matches[:_VOTERS]:
-            if match.object_id is not None:
-                votes[match.object_id, match.object_name] += match.inliers
-        answers.append(Found(*max(votes, key=votes.__getitem__, default=(None, None)), matches[:limit]))
+        answers.append(Found(*_object_shown(matches[:_VOTERS]), matches[:limit]))
     return answers
+
+
+def _object_shown(matches: list[FoundMatch]) -> tuple[int | None, str | None]:
+    """The one with the most inliers, of those whose matches together make them likelier than not."""
+    voters = defaultdict(list)
+    for match in matches:
+        if match.object_id is not None:
+            voters[match.object_id, match.object_name].append(match)
+    likely = [key for key, its in voters.items() if math.prod(1 - match.probability for match in its) < 0.5]
+    return max(likely, key=lambda key: sum(match.inliers for match in voters[key]), default=(None, None))

@@ -13,7 +13,7 @@ from lhmst_platform.features.parts import FeatureReader
 from lhmst_platform.features.project_vocabulary import vocabulary_of
 from lhmst_platform.features.stage import features_key
 from lhmst_platform.features.tables import EXTRACTED
-from lhmst_platform.matching.acceptance import accept, known_cosines, share_a_surface
+from lhmst_platform.matching.acceptance import accept, cues_of, known_cosines, share_a_surface
 from lhmst_platform.matching.retrieval import index_key, open_shard
 from lhmst_platform.matching.tables import INDEX_SHARDS
 from lhmst_platform.matching.verifier import Verdicts, Verifier
@@ -27,6 +27,7 @@ from lhmst_platform.storage.folders import STORE_FOLDER
 from lhmst_platform.storage.store import Store, fingerprint
 from lhmst_platform.vision.decoder_protocol import Decoded
 from lhmst_platform.vision.index import make_queries
+from lhmst_platform.vision.odds import probability, surface_odds
 from lhmst_platform.vision.photometric import Thumbnail
 from lhmst_platform.vision.spatial_verification import NormalisedFeatures, normalise
 
@@ -42,6 +43,7 @@ class PhotoMatch(NamedTuple):
     distance: float
     region: Corners
     query_region: Corners
+    probability: float
 
 
 class _Query(NamedTuple):
@@ -83,10 +85,10 @@ class PhotoSearch:
         query = self._query(image, self._settings.candidates + limit)
         whole, refused = _verify(self._verifier, query)
         others = column(whole.pairs, "image_b")
-        is_edge = accept(
-            self._settings, whole.pairs, self._vetoed(picture, others), np.zeros(len(others), bool)
-        ).is_edge
-        matches = _matches(whole, is_edge | self._shows_detail(image, whole), origin)
+        outcomes = accept(self._settings, whole.pairs, self._vetoed(picture, others), np.zeros(len(others), bool))
+        is_detail = self._shows_detail(image, whole)
+        odds = np.where(is_detail, surface_odds(cues_of(whole.pairs)), outcomes.odds)
+        matches = _matches(whole, outcomes.is_edge | is_detail, odds, origin)
         matches += self._details(image, query._replace(candidates=refused), origin)
         matches = matches or self._details(image, self._query(blurred(image), len(query.candidates)), origin)
         return sorted(matches, key=lambda match: -match.inliers)[:limit]
@@ -94,7 +96,7 @@ class PhotoSearch:
     def _details(self, image: Decoded, query: _Query, origin: tuple[int, int]) -> list[PhotoMatch]:
         """Edge filters refuse photos that share only a small part. A detail is just that, on purpose."""
         verdicts, _ = _verify(self._verifier._replace(filters=[]), query)
-        return _matches(verdicts, self._shows_detail(image, verdicts), origin)
+        return _matches(verdicts, self._shows_detail(image, verdicts), surface_odds(cues_of(verdicts.pairs)), origin)
 
     def _query(self, image: Decoded, count: int) -> _Query:
         """With the `count` most similar images as its candidates."""
@@ -140,15 +142,16 @@ def _area(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
 
 
-def _matches(verdicts: Verdicts, is_chosen: np.ndarray, origin: tuple[int, int]) -> list[PhotoMatch]:
+def _matches(verdicts: Verdicts, is_chosen: np.ndarray, odds: np.ndarray, origin: tuple[int, int]) -> list[PhotoMatch]:
     inliers, geometries = column(verdicts.pairs, "inliers")[is_chosen], verdicts.geometries.filter(is_chosen)
-    return [_match(*row, origin) for row in zip(inliers.tolist(), geometries.to_pylist(), strict=True)]
+    rows = zip(inliers.tolist(), geometries.to_pylist(), probability(odds[is_chosen]).tolist(), strict=True)
+    return [_match(*row, origin) for row in rows]
 
 
-def _match(inliers: int, geometry: dict[str, Any], origin: tuple[int, int]) -> PhotoMatch:
+def _match(inliers: int, geometry: dict[str, Any], chance: float, origin: tuple[int, int]) -> PhotoMatch:
     """The region is the box around the inliers in the query, and where that falls in the photo."""
     left, top, right, bottom = geometry["box_a"]
     corners = np.array([[left, top, 1], [right, top, 1], [right, bottom, 1], [left, bottom, 1]])
     mapped = corners @ np.reshape(geometry["homography"], (3, 3)).T
-    regions = mapped[:, :2] / mapped[:, 2:], corners[:, :2] + origin
-    return PhotoMatch(geometry["image_b"], inliers, geometry["distance"], *(each.round(1).tolist() for each in regions))
+    region, query_region = (each.round(1).tolist() for each in (mapped[:, :2] / mapped[:, 2:], corners[:, :2] + origin))
+    return PhotoMatch(geometry["image_b"], inliers, geometry["distance"], region, query_region, chance)

@@ -19,7 +19,7 @@ FROM files LEFT JOIN object_members USING (image_id) LEFT JOIN objects USING (ob
 WHERE image_id = ? GROUP BY image_id
 """
 _MEMBERSHIP = """
-SELECT parent_id, evidence_words(joined_by, inliers), confidence, size
+SELECT parent_id, evidence_words(joined_by, inliers), if(joined_by = 'correction', NULL, confidence), size
 FROM object_members JOIN objects USING (object_id)
 LEFT JOIN (FROM compared_pairs WHERE image_id = $1) AS pair ON other_image_id = parent_id
 WHERE object_members.image_id = $1 ORDER BY object_id
