@@ -11,6 +11,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,18 +27,22 @@ from lhmst_platform.storage.arrays import column
 from lhmst_platform.storage.tables import IMAGES
 from lhmst_platform.web.server import serving
 
-_WATCH = """([selector, pattern]) => {
+# For each [selector, pattern], the seconds from the next key or drop to the first frame after which it is on the page.
+_WATCH = """(signs) => {
     say();
-    window.shownAfter = new Promise((resolve) => {
-        let start;
-        for (const type of ["keydown", "change"]) {
-            addEventListener(type, ({ timeStamp }) => (start ??= timeStamp), { once: true, capture: true });
-        }
-        const isShown = () => start && new RegExp(pattern).test(document.querySelector(selector).textContent);
-        const look = () => requestAnimationFrame(() => (isShown() ? setTimeout(finish) : look()));
-        const finish = () => resolve((performance.now() - start) / 1000);
-        look();
+    const start = new Promise((resolve) => {
+        for (const type of ["keydown", "change"]) addEventListener(type, resolve, { once: true, capture: true });
     });
+    const time = ([selector, pattern]) => new Promise((resolve) => {
+        const finish = async () => resolve((performance.now() - (await start).timeStamp) / 1000);
+        const observer = new MutationObserver(() => {
+            if (!new RegExp(pattern).test(document.querySelector(selector).textContent)) return;
+            observer.disconnect();
+            requestAnimationFrame(() => setTimeout(finish));
+        });
+        observer.observe(document.body, { childList: true, subtree: true });
+    });
+    window.times = Promise.all(signs.map(time));
 }"""
 
 
@@ -63,17 +68,18 @@ def simulate_project(folder: Path, photos: list[Path], count: int) -> None:
     publish_clusters(project)
 
 
-def seconds_until(page: Page, selector: str, pattern: str, act: Callable[[], object]) -> float:
-    page.evaluate(_WATCH, [selector, pattern])
+def seconds_until(page: Page, act: Callable[[], object], *signs: list[str]) -> list[float]:
+    page.evaluate(_WATCH, list(signs))
     act()
-    return page.evaluate("shownAfter")
+    return page.evaluate("times")
 
 
 def time_corrections(page: Page) -> None:
-    """On the largest objects. The message comes once the page is drawn anew."""
+    """On the largest objects. "Saving" comes once the page is drawn anew, and the message once the file is written."""
 
-    def key(name: str, message: str) -> float:
-        return seconds_until(page, "#message", f"^{message}", lambda: page.keyboard.press(name))
+    def key(name: str, message: str) -> list[float]:
+        signs = ["#progress", "^Saving"], ["#message", f"^{message}"]
+        return seconds_until(page, partial(page.keyboard.press, name), *signs)
 
     def select(fragment: str, first: int, last: int) -> None:
         page.evaluate("go", fragment)
@@ -81,12 +87,12 @@ def time_corrections(page: Page) -> None:
         if last > first:
             page.locator(".card .check").nth(last).click(modifiers=["Shift"])
 
-    def name() -> float:
+    def name() -> list[float]:
         page.evaluate("go", "#objects")
         page.locator("input.name").first.fill(f"Town hall {time.time()}")
         return key("Enter", "Named")
 
-    def with_selection(fragment: str, last: int, name: str, message: str) -> Callable[[], float]:
+    def with_selection(fragment: str, last: int, name: str, message: str) -> Callable[[], list[float]]:
         return lambda: select(fragment, 0 if name == "m" else 1, last) or key(name, message)
 
     largest = page.locator(".card .cover").first.get_attribute("href") or ""
@@ -101,15 +107,16 @@ def time_corrections(page: Page) -> None:
         meanwhile = correct()
         page.wait_for_selector("#progress span", state="detached", timeout=0)
         published = time.perf_counter() - start
-        print(f"{title}: shown in {at_rest:.2f} s, the next in {meanwhile:.2f} s; published in {published:.1f} s")
+        shown, saved = (f"{one:.2f} s (the next {other:.2f} s)" for one, other in zip(at_rest, meanwhile, strict=True))
+        print(f"{title}: shown in {shown}, saved in {saved}; both published in {published:.1f} s")
 
 
 def time_searches(page: Page, photos: list[Path]) -> None:
     times, answered = [], 0
     for photo in photos:
         page.evaluate("go", "#find")
-        drop = lambda photo=photo: page.set_input_files("input[type=file]", photo)  # noqa: E731
-        times.append(seconds_until(page, "h1", "^(It shows|Its matches|No other)", drop))
+        drop = partial(page.set_input_files, "input[type=file]", photo)
+        times += seconds_until(page, drop, ["h1", "^(It shows|Its matches|No other)"])
         answered += page.locator(".card").count() > 0
         page.wait_for_selector(".larger.loaded")
     print(

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+import lhmst_platform.corrections.commands  # noqa: F401  (or the first correction would wait for its import)
 from lhmst_platform.errors import ContradictionError, InputError
 from lhmst_platform.project import Project
 from lhmst_platform.reports import Corrected

@@ -1,4 +1,4 @@
-"""Searching with a photo. The index is loaded ahead of the first search, and again whenever the results change."""
+"""Searching with a photo. The index is loaded ahead of the first search, and again after each batch."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 from lhmst_platform.features.thumbnails import THUMBNAILS
 from lhmst_platform.project import Project
 from lhmst_platform.publishing.results import newest_generation
+from lhmst_platform.storage.tables import IMAGES
 
 _MATCHES = 24
 
@@ -20,6 +21,7 @@ class Searcher:
         self._project = project
         self._worker = ThreadPoolExecutor(1, "lhmst-search")
         self._prepared_for: Path | None = None
+        self._warm_for: str | None = None
 
     def __enter__(self) -> "Searcher":
         self.prepare()
@@ -60,5 +62,9 @@ class Searcher:
         return {"object": found.object_id, "matches": matches}
 
     def _warm_up(self) -> None:
+        images = self._project.store().version(IMAGES.name)
+        if images == self._warm_for:  # a correction leaves the index as it is
+            return
+        self._warm_for = images
         if thumbnail := next((self._project.directory / THUMBNAILS).glob("*/*.jpg"), None):
             self._project.find(thumbnail, 1)

@@ -12,10 +12,22 @@ function inTurn(work) {
   return (sending = sending.then(work).catch((error) => say(error.message)));
 }
 
-async function refresh() {
-  await update();
-  drawProgress();
-  await redraw();
+// Shows the preview while the request is saved, and takes it back if that is refused.
+async function save(path, request, onceShown) {
+  try {
+    say();
+    await setUnsaved(request.preview);
+    onceShown?.();
+    await redraw();
+    drawProgress();
+    const answer = await (await ask(path, request)).json();
+    await update().catch(() => {}); // it is saved, and `keepCurrent` will catch up
+    return answer;
+  } finally {
+    await setUnsaved(null);
+    await redraw();
+    drawProgress();
+  }
 }
 
 // Gives whether the correction was saved.
@@ -23,18 +35,17 @@ function correct(makePlan, afterUndo, overrule = false) {
   return inTurn(async () => {
     const plan = await withNewestFiles(makePlan);
     if (!isServed) return void showCommands(plan.steps);
-    const response = await ask("api/correct", { steps: plan.steps, preview: plan.preview, overrule }).catch((error) => {
+    const { steps, preview, summary } = plan;
+    const redo = () => correct(() => plan, afterUndo, overrule);
+    const entry = { preview: reversed(preview), summary, afterUndo, redo };
+    try {
+      entry.corrections = (await save("api/correct", { steps, preview, overrule }, clearSelection)).corrections;
+    } catch (error) {
       if (error.status !== CONTRADICTION) throw error;
-      say(error.message, { label: "Overrule it", key: "o", run: () => correct(makePlan, afterUndo, true) });
-    });
-    if (!response) return false;
-    const { corrections } = await response.json();
-    const entry = { corrections, preview: reversed(plan.preview), summary: plan.summary, afterUndo };
-    entry.redo = () => correct(() => plan, afterUndo, overrule);
+      return say(error.message, { label: "Overrule it", key: "o", run: () => correct(makePlan, afterUndo, true) });
+    }
     undoable.push(entry);
-    clearSelection();
-    await refresh();
-    say(plan.summary, ...(plan.offers ?? []), { label: "Undo", key: "u", run: undo });
+    say(summary, ...(plan.offers ?? []), { label: "Undo", key: "u", run: undo });
     return true;
   });
 }
@@ -44,10 +55,7 @@ function undo(chosen) {
     const entry = chosen ?? undoable.at(-1);
     if (!undoable.includes(entry)) return say("Nothing is left to undo here. Changes lists the earlier corrections.");
     undoable.splice(undoable.indexOf(entry), 1);
-    await ask("api/undo", { corrections: entry.corrections, preview: entry.preview });
-    await update();
-    entry.afterUndo?.();
-    await refresh();
+    await save("api/undo", { corrections: entry.corrections, preview: entry.preview }, entry.afterUndo);
     say(`Undone: ${entry.summary}`, ...(entry.redo ? [{ label: "Redo", key: "r", run: entry.redo }] : []));
   });
 }
@@ -269,15 +277,16 @@ async function moveToChosen(photos) {
   if (target) move(photos, target);
 }
 
+function progressWords() {
+  const saved = `Saved ${counted(state.previews.length, "correction")}`;
+  if (unsaved) return "Saving…";
+  if (state.failure) return `${saved}, but the results could not be updated: ${state.failure}`;
+  if (!state.previews.length) return state.held_by && "A sync is running. Its results will appear here.";
+  return `${saved}. ${state.held_by ? "The results follow when the running sync has ended." : "Updating the results…"}`;
+}
+
 function drawProgress() {
-  const count = counted(state.previews.length, "correction");
-  const retry = { label: "Try again", run: () => inTurn(() => ask("api/publish", {})) };
-  const text = state.failure
-    ? `Saved ${count}, but the results could not be updated: ${state.failure}`
-    : state.previews.length
-      ? `Saved ${count}. ${state.held_by ? "The results follow when the running sync has ended." : "Updating the results…"}`
-      : state.held_by && "A sync is running. Its results will appear here.";
-  const progress = one("#progress");
-  if (progress.firstChild?.textContent !== text)
-    fill(progress, text && html("span", {}, text), state.failure && button(retry));
+  const [progress, text] = [one("#progress"), progressWords()];
+  const retry = state.failure && button({ label: "Try again", run: () => inTurn(() => ask("api/publish", {})) });
+  if (progress.firstChild?.textContent !== text) fill(progress, text && html("span", {}, text), retry);
 }

@@ -1,5 +1,5 @@
-// The results as the pages see them: the published data files, under the previews of corrections that are saved but
-// not published yet.
+// The results as the pages see them: the published data files, under the previews of corrections that are not
+// published yet.
 //
 // A preview says how things will stand, and not what to change, so it does no harm over results that already hold it:
 //   objects  {id: the object's summary, or {into: another id or null}}
@@ -79,13 +79,25 @@ async function takeNewest() {
     newest.latest?.layout === document.documentElement.dataset.layout ? await loadFile(newest.latest.overview) : null;
   const current = new Set([newest.latest?.overview, ...Object.values(overview?.files ?? {})]);
   for (const name of loaded.keys()) if (!current.has(name)) loaded.delete(name);
-  const lastingIds = await lastingIdsFor(newest.previews);
+  await applyPreviews(newest);
+  return true;
+}
 
+// The preview of the correction that is being saved, or null.
+let unsaved = null;
+function setUnsaved(preview) {
+  unsaved = preview;
+  return withNewestFiles(() => (updating = updating.catch(() => {}).then(() => applyPreviews(state))));
+}
+
+async function applyPreviews(newest) {
+  const previews = present([newest.previews, unsaved]);
+  const lastingIds = await lastingIdsFor(previews);
   state = newest;
   objects = new Map(overview?.objects.map((object) => [object.id, object]));
   [moves, hidden] = [new Map(), new Map()];
   for (const [id, into] of lastingIds) objects.set(id, { id, into });
-  for (const preview of state.previews) {
+  for (const preview of previews) {
     for (const object of Object.values(preview.objects ?? {})) {
       const id = lastingIds.get(object.id) ?? object.id;
       if (id === object.id || !preview.objects[id]) objects.set(id, { ...object, id });
@@ -93,7 +105,6 @@ async function takeNewest() {
     for (const [image, move] of Object.entries(preview.moves ?? {})) moves.set(image, move);
     for (const [key, isHidden] of Object.entries(preview.hidden ?? {})) hidden.set(key, isHidden);
   }
-  return true;
 }
 
 // For each provisional id in the previews whose object has been published meanwhile, the id that it got.

@@ -6,7 +6,7 @@ const BUSY_MILLISECONDS = 200;
 async function keepCurrent() {
   try {
     if (!document.hidden && (await update())) await redraw();
-    drawProgress();
+    if (!unsaved) drawProgress();
   } catch (error) {
     if (!(error instanceof Missing)) fill(one("#progress"), html("span", {}, error.message));
   }
