@@ -1,3 +1,4 @@
+import re
 import shutil
 from contextlib import ExitStack
 
@@ -68,7 +69,7 @@ class Site:
 
     def settle(self):
         """Until the page shows published results, and no preview."""
-        self.page.locator("#progress", has_text="Saved").wait_for(state="detached")
+        self.page.locator("#progress", has_text=re.compile("Saving|Saved")).wait_for(state="detached")
 
     def shown(self):
         """{the photos of each object: (its name, its iconic image)}, as the pages have them."""
