@@ -1,6 +1,6 @@
 -- Fills the tables from those of the project's store, where image ids are integers. Each of those is `stored_NAME`.
 
-CREATE TEMPORARY MACRO id(number) AS to_base(number, 16, 16);
+CREATE TEMPORARY MACRO id(number) AS lower(to_base(number, 16, 16));
 
 INSERT INTO roots SELECT root_id, root, away FROM stored_roots WHERE NOT dropped;
 
