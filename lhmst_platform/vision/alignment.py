@@ -22,9 +22,8 @@ _MOST_ATTEMPTS = 3  # in one pose. A tiled logo fits in several ways.
 _HIDING_INLIERS = 20  # a background needs this many to hide the subject: fewer try a second alignment more often
 _SURE_SUBJECT = 1.0  # the log-odds from which no second alignment is tried
 _HOPELESS, _SURE = -2.0, 1.5  # beyond these log-odds, the alignment with more inliers says more about the pair
-# For a turned and for a mirrored pose. Fewer votes try it more often, as on any symmetric facade.
-_VOTES = {False: 3, True: 7}
-_INLIERS_A_VOTE = {False: 6, True: 2}  # it is not tried where the upright pose has more
+_LEAST_VOTES = 3  # for another pose: fewer try it far more often by chance
+_INLIERS_A_VOTE = 6  # it is not tried where the upright pose has more
 
 
 class Image(NamedTuple):
@@ -52,7 +51,7 @@ class Aligner(NamedTuple):
         matches, pose, votes = match_features(a.features, b.features)
         best = self._best_in_pose(a, b, matches, UPRIGHT)
         inliers = best.geometry.inliers.shape[1] * (best.refusal is None)
-        if votes >= max(_VOTES[pose.mirrored], inliers / _INLIERS_A_VOTE[pose.mirrored]):
+        if votes >= max(_LEAST_VOTES, inliers / _INLIERS_A_VOTE):
             matches = match_features(a.features, b.features.posed(pose, self.vocabulary))[0]
             best = max(best, self._best_in_pose(a, b, matches, pose), key=Alignment.merit)
         return best

@@ -16,6 +16,7 @@ _HANDEDNESS = np.sin(_DIRECTIONS * np.pi / 2).astype(np.float32)
 _SHAPE_TOLERANCE = 0.4  # on zoom and rotation, as a share of the zoom
 _PLACE_TOLERANCE = 0.25  # on position, as a share of their distance
 _NEAR = 0.01  # of the root of the area: matches at one place are one witness
+_MIRRORED_VOTES = 2  # count as one, since any symmetric facade gives some
 _MOST_VOTERS = 160
 
 
@@ -95,6 +96,8 @@ def _vote(
                 step = places_b[voter] - places_b[seed]
                 error, apart = step - similarity * (places_a[voter] - places_a[seed]), step.real**2 + step.imag**2
                 votes += apart > _NEAR**2 and error.real**2 + error.imag**2 < _PLACE_TOLERANCE**2 * apart + 2 * _NEAR**2
+        if is_mirrored[seed]:
+            votes = (votes - 1) // _MIRRORED_VOTES
         if votes > max(best[2], 1):
             best = turns, is_mirrored[seed], votes
     return best

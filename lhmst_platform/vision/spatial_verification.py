@@ -16,7 +16,6 @@ _FEWEST_MATCHES = 4  # as a homography needs
 # The squared distance of a tentative match. Unrelated descriptors lie about 1,150 apart: more admits more of those.
 _FARTHEST = 620
 _GRADES = 256  # of Lowe's ratio, by which matches are sorted
-_VOTER_RATIO = 0.9  # Lowe's ratio, squared, of a match that votes for a pose
 
 _CELLS_A_UNIT = 50  # an inlier clears the 3 × 3 cells around it: larger ones clear more of an overlay, and of the scene
 _CELLS = 128
@@ -101,8 +100,8 @@ def match_features(a: NormalisedFeatures, b: NormalisedFeatures) -> tuple[Tentat
 
 def _other_pose(a: NormalisedFeatures, b: NormalisedFeatures, found: Correspondences) -> tuple[Pose, int]:
     first = b.kind_starts[SHAPES]
-    nearest, distance, second_distance, is_mutual = (values[first:] for values in found)
-    voters = np.flatnonzero(is_mutual & (distance < np.minimum(_VOTER_RATIO * second_distance, _FARTHEST)))
+    nearest, distance, _, is_mutual = (values[first:] for values in found)
+    voters = np.flatnonzero(is_mutual & (distance < _FARTHEST))
     return likeliest_pose(nearest[voters], first + voters, a.keypoints, b.keypoints, a.is_mirrored, b.is_mirrored)
 
 
