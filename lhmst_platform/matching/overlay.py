@@ -19,6 +19,6 @@ class OverlayFilter(EdgeFilter):
     def refuse(self, match: Match) -> str | None:
         cues = match.cues
         is_pasted = cues.warp < _PASTED_WARP or cues.in_place > _PASTED_IN_PLACE
-        if is_pasted and cues.overall < _LEAST_AGREEING * cues.attainable:
+        if is_pasted and max(cues.overall, cues.agreement) < _LEAST_AGREEING * cues.attainable:
             return "the photos share an overlay, such as a watermark or a frame, and differ under it"
         return None

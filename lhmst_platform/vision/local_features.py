@@ -65,7 +65,8 @@ def root_sift(grey: np.ndarray, max_features: int, visible: np.ndarray | None = 
         ranked = ranked[visible[at[0], at[1]]]
     oriented = ranked[: round(max_features * _ORIENTED_SHARE)]
     upright = ranked[: max_features - len(oriented)]
-    chosen = np.concatenate([upright, oriented])
+    # From the top down, so that sampling their patches stays in the processor's cache.
+    chosen = np.concatenate([some[np.argsort(y[some], kind="stable")] for some in (upright, oriented)])
     keypoints = np.stack([blobs.x, blobs.y, blobs.sigma, np.zeros_like(blobs.x)], axis=1)[chosen]
     keypoints[len(upright) :, 3] = dominant_orientations(space, keypoints[len(upright) :])
     descriptors = describe(space, keypoints)
