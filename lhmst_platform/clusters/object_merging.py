@@ -24,11 +24,11 @@ class MergeWeights(NamedTuple):
     group_cosine: float
     unverified_cosine: float
 
-    lone_surplus: float = 0.65  # see Need. More lets many faint links attach a photo, or join two groups.
+    lone_surplus: float = 0.75  # see Need. More lets many faint links attach a photo, or join two groups.
     group_surplus: float = 0.55
     # Where true links are faint, as between web photos of a landmark, so may the links to other groups be.
-    loose: float = 3.0  # log-odds for a link at the loosest of cores
-    tight_inliers: float = 110.0  # a core whose links typically have this many gives none
+    loose: float = 3.5  # log-odds for a link at the loosest of cores
+    tight_inliers: float = 100.0  # a core whose links typically have this many gives none
 
     # The log-odds of a link by global descriptors.
     look: float = -1.0  # at a cosine of 0.65

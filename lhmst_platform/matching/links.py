@@ -16,7 +16,7 @@ class ContextWeights(NamedTuple):
     """In log-odds."""
 
     unrivalled: float = 0.75  # for each unit by which it beats both images' next best: for faint but sole partners
-    unshared: float = 2.2  # for each neighbour that both have and do not share: against bridges between objects
+    unshared: float = 2.7  # for each neighbour that both have and do not share: against bridges between objects
     second_object: float = 6.0  # against a photo of two things; it costs the details of one large thing
     # With an embedder, for each unit of cosine.
     cosine: float = 2.3  # against backgrounds and lookalike details; it costs clean pictures beside photos

@@ -31,21 +31,21 @@ class CueWeights(NamedTuple):
 
     surface: float = 0.8  # of a middling alignment of 20 inliers
     inliers: float = 1.9
-    evidence: float = 0.55  # against repeated textures and single letters
-    strays: float = 3.0  # against text, whose letters match all over the page
-    agreement: float = 4.4  # against a shared window or picture frame
-    texture: float = 1.3  # against plain pictures, whose few lines fit anything
-    colour_agreement: float = 2.6  # against things of one shape; it costs night views
+    evidence: float = 0.65  # against repeated textures and single letters
+    strays: float = 3.5  # against text, whose letters match all over the page
+    agreement: float = 4.5  # against a shared window or picture frame
+    texture: float = 1.2  # against plain pictures, whose few lines fit anything
+    colour_agreement: float = 2.7  # against things of one shape; it costs night views
     colour_conflict: float = 0.6
     mirrored: float = 2.0  # against symmetric lookalikes
 
-    subject: float = 2.5  # of the same alignment
-    centrality: float = 2.1  # against backgrounds; it costs subjects at the side
-    conflict: float = 13.0  # against backgrounds; it costs scenes whose foreground moves
+    subject: float = 2.65  # of the same alignment
+    centrality: float = 2.3  # against backgrounds; it costs subjects at the side
+    conflict: float = 12.5  # against backgrounds; it costs scenes whose foreground moves
     shortfall: float = 3.0  # the same, where part of the pictures agrees very well
-    middle_change: float = 4.5  # against another thing on the same spot
+    middle_change: float = 4.0  # against another thing on the same spot
     near_misses: float = 0.55  # for things with depth, which no homography fits
-    pasted: float = 5.0  # against overlays, padding and backdrops; it costs fixed cameras
+    pasted: float = 4.8  # against overlays, padding and backdrops; it costs fixed cameras
 
 
 CUE_WEIGHTS = CueWeights()
