@@ -8,7 +8,7 @@ from lhmst_platform.vision.odds import probability
 # A logistic calibration (Platt, 1999). `python -m benchmarks.quality` shows how well it holds.
 _BASE = 2.5
 _BY_OWN = 0.2  # for each unit of the log-odds of its best link inside the object
-_BY_RIVAL = 0.45  # against it, for each unit of those of its best link outside
+_BY_RIVAL = 0.55  # against it, for each unit of those of its best link outside
 _RANGE = -3.0, 6.0  # of either: beyond it they say no more
 _BY_DENSITY = 2.2  # for each unit of the logarithm of the share of the other members that it is linked to
 _MOST_MATES = 8  # no image is compared with all of a large object

@@ -12,7 +12,7 @@ from lhmst_platform.clusters.clustering import components
 from lhmst_platform.clusters.inputs import Neighbours
 from lhmst_platform.clusters.object_links import EDGE, EMBEDDING, Links
 from lhmst_platform.graph.agglomeration import Need, agglomerate
-from lhmst_platform.matching.links import MOST_COSINE, two_nearest
+from lhmst_platform.matching.links import two_nearest
 from lhmst_platform.vision.odds import probability
 
 
@@ -31,13 +31,15 @@ class MergeWeights(NamedTuple):
     tight_inliers: float = 100.0  # a core whose links typically have this many gives none
 
     # The log-odds of a link by global descriptors.
-    look: float = -1.0  # at a cosine of 0.65
-    cosine: float = 2.6  # for each unit of it: more joins things of one kind
-    lead: float = 12.0  # for each unit by which it beats the cosine to any third group
+    look: float = -0.9  # at a cosine of 0.65
+    cosine: float = 2.9  # for each unit of it: more joins things of one kind
+    lead: float = 11.5  # for each unit by which it beats the cosine to any third group
     own: float = 3.0  # against it, for each unit by which the image is nearer to its own group
-    aligned: float = 0.45  # for each unit of the log-odds of its alignment
-    both_lone: float = 0.6  # against it, between two lone images
-    matched: float = 0.3  # against it, for each unit of the odds that both have in tight cores: they would have matched
+    aligned: float = 0.35  # for each unit of the log-odds of its alignment
+    both_lone: float = 0.35  # against it, between two lone images
+    matched: float = (
+        0.25  # against it, for each unit of the odds that both have in tight cores: they would have matched
+    )
 
 
 _CERTAIN_SUPPORT = 2.6  # of a certain link
@@ -47,6 +49,7 @@ _LEAST_GROWTH = 0.35
 _PRIOR_LINKS, _PRIOR_INLIERS = 12, 150  # a core counts as tight until its links outweigh these
 _LOOK_PASSES = 2
 _MOST_LEAD = 0.2
+_MOST_COSINE = 0.8  # above it, one kind is as close as one thing
 
 
 class Grouped(NamedTuple):
@@ -106,7 +109,7 @@ def _by_look(
     lead = np.where(asks, cosine - np.where(leads_to_nearest, second[ends], nearest[ends]), np.inf).min(axis=0)
     found = (
         weights.look
-        + weights.cosine * (np.minimum(cosine, MOST_COSINE) - 0.65)
+        + weights.cosine * (np.minimum(cosine, _MOST_COSINE) - 0.65)
         + weights.lead * lead.clip(-_MOST_LEAD, _MOST_LEAD)
         - weights.own * np.maximum((own[ends] * asks).max(axis=0) - cosine, 0)
         + weights.aligned * (odds.clip(-6, 0) + 4)

@@ -18,10 +18,10 @@ class ContextWeights(NamedTuple):
     unrivalled: float = 0.75  # for each unit by which it beats both images' next best: for faint but sole partners
     unshared: float = 2.7  # for each neighbour that both have and do not share: against bridges between objects
     second_object: float = 6.0  # against a photo of two things; it costs the details of one large thing
-    # With an embedder, for each unit of cosine.
-    cosine: float = 2.3  # against backgrounds and lookalike details; it costs clean pictures beside photos
-    nearest: float = 4.0  # below either image's nearest
-    sole_nearest: float = 9.0  # above both images' second nearest
+    # With an embedder.
+    nearest: float = 0.35  # where one image is the other's nearest: more admits lookalike rooms
+    behind: float = 4.5  # for each unit of cosine short of that: against backgrounds and lookalike details
+    sole_nearest: float = 7.5  # for each unit above both images' second nearest
 
 
 CONTEXT_WEIGHTS = ContextWeights()
@@ -33,7 +33,7 @@ _COPY_AGREEMENT, _COPY_DISTANCE, _COPY_IN_PLACE = 0.75, 0.25, 0.8
 _SURE_AGREEMENT = 0.4  # above it the pictures speak for themselves, and cosines fade out
 _SUBJECT_AREA = 0.2  # of the frame, around its middle
 _PART = 0.7  # of the subject's share of its own photo: where it has less, there may be room for a second thing
-LEAST_COSINE, MOST_COSINE = 0.3, 0.8  # below, things are unrelated; above, one kind is as close as one thing
+LEAST_COSINE = 0.3  # below it, things are unrelated
 
 
 class AlignedPairs(NamedTuple):
@@ -84,15 +84,14 @@ def link_odds(
 def _by_cosines(
     original: np.ndarray, pairs: AlignedPairs, cosines: Cosines, weights: ContextWeights
 ) -> tuple[np.ndarray, np.ndarray]:
-    """No fixed cosine tells one thing from one kind, so it is mostly read against each image's nearest."""
+    """No fixed cosine tells one thing from one kind, so it is read against each image's nearest."""
     nearest, second = two_nearest(original[cosines.node], original[cosines.neighbour], cosines.of_neighbours, original)
     ends, cosine = original[[pairs.a, pairs.b]], cosines.of_pairs
     doubt = probability((_SURE_AGREEMENT - pairs.cues.agreement) * 15)
     behind = np.minimum(cosine - nearest[ends].min(axis=0), 0.1)
     sole = weights.sole_nearest * (cosine - second[ends].max(axis=0)).clip(0, 0.2)
-    alike = weights.cosine * (np.minimum(cosine, MOST_COSINE) - 0.4)
-    for_surface = weights.nearest * np.maximum(behind + 0.03, -0.2)
-    for_subject = weights.nearest * np.maximum(behind + 0.1, -0.4) + alike
+    for_surface = weights.nearest + weights.behind * np.maximum(behind, -0.2)
+    for_subject = weights.behind * np.maximum(behind, -0.4)
     return doubt * for_surface + sole, doubt * for_subject + sole
 
 
