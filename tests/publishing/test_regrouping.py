@@ -4,11 +4,14 @@ import random
 from collections import defaultdict
 from itertools import pairwise
 
+import pyarrow as pa
 import pytest
 
 from lhmst_platform import Project
 from lhmst_platform.clusters.lasting_ids import CLUSTER_MEMBERS
 from lhmst_platform.errors import ContradictionError, InputError
+from lhmst_platform.publishing.stage import publish
+from lhmst_platform.storage.tables import LINKS
 
 A, B = ["a1.jpg", "a2.jpg", "a3.jpg"], ["b1.jpg", "b2.jpg"]
 
@@ -84,6 +87,22 @@ def test_separated_objects_stay_apart_when_a_new_photo_joins_them(project):
     project.correct("separate", 1, 2)
     project.prepare([[*A, "bridge.jpg", *B]], edges={("bridge.jpg", "b2.jpg"): 0.4})
     assert objects_in(project) == sets(A, ["bridge.jpg", *B])
+
+
+def test_what_was_kept_apart_is_not_offered_for_merging_again(project):
+    project.add("x.jpg", "y.jpg")
+    project.sync([A, B])
+    project.correct("separate", 1, 2)
+    project.correct("separate", "x.jpg", 1)
+    project.correct("detach", "a3.jpg")
+    pairs = [("a2.jpg", "b2.jpg"), ("x.jpg", "a2.jpg"), ("a3.jpg", "a2.jpg"), ("y.jpg", "a2.jpg"), ("x.jpg", "b1.jpg")]
+    ids = [sorted(project.ids[path] for path in pair) for pair in pairs]
+    links = [{"image_a": a, "image_b": b, "kind": "embedding", "odds": -1.0} for a, b in ids]
+    run = project.prepare([A, B])
+    run.store.write(LINKS, pa.Table.from_pylist(links, LINKS.schema))
+    publish(run)
+    offered = project.sql("SELECT image_a, image_b FROM merge_candidates")
+    assert sets(*offered) == sets(*(map(project.id, pair) for pair in pairs[3:]))
 
 
 @pytest.mark.parametrize(
