@@ -207,7 +207,8 @@ class _Emitter:
     def __init__(self, context: Any, builder: ir.IRBuilder, real: ir.Type) -> None:
         features = context.codegen().magic_tuple()[2].split(",")
         # A lane holds four coordinates of one point.
-        self.lanes, self.pmaddubsw = next((way for name, way in _PAIR_PRODUCTS.items() if name in features), (8, None))
+        ways = [way for name, way in _PAIR_PRODUCTS.items() if name in features]
+        self.lanes, self.pmaddubsw = ways[0] if ways else (8, "")
         self.registers = range(0, _TILE, self.lanes)
         self.stride = _LONGEST_STRIDE // len(self.registers)
         self.builder, self.real, self.reals = builder, real, ir.VectorType(real, self.lanes)

@@ -72,7 +72,7 @@ def test_short_lists_from_regions_hold_most_true_neighbours(manifold):
 @pytest.mark.parametrize("features", ["", "+avx2"])
 def test_a_processor_with_narrower_vectors_finds_the_same_centres(manifold, tmp_path, features):
     if features and not get_host_cpu_features().get("avx512bw"):
-        pytest.skip("AVX2 is the most that this processor has, or more")
+        pytest.skip("this processor has nothing wider than AVX2")
     vectors = manifold[:500]
     np.save(tmp_path / "vectors.npy", vectors)
     script = (
