@@ -65,7 +65,6 @@ def simulate_project(folder: Path, photos: list[Path], count: int) -> None:
         simulate(run, count, count, np.concatenate([real, simulated]))
     publish_clusters(project)
     add_earlier(project, 1000)
-    publish_clusters(project)
 
 
 def seconds_until(page: Page, act: Callable[[], object], *signs: list[str]) -> list[float]:
@@ -138,7 +137,8 @@ def main() -> None:
         if not (folder / "project").exists():
             folder.mkdir(exist_ok=True)
             simulate_project(folder, [photo for place, photo in enumerate(photos) if place % 8], arguments.images)
-        with serving(project := SimulatedProject(folder / "project"), 0) as address:
+        publish_clusters(project := SimulatedProject(folder / "project"))
+        with serving(project, 0) as address:
             project.find(photos[1])  # the server has done the same by the time that a person is ready
             page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             start = time.perf_counter()

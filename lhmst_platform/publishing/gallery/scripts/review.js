@@ -67,7 +67,7 @@ PAGES.review = async ([name]) => {
     const again =
       open.length > 0 &&
       button({ label: `Show the ${number(open.length)} skipped`, run: () => (passed.clear(), redraw()) });
-    return [heading("Nothing left to review", "New questions come with new photos.", again), navigation];
+    return [navigation, heading("Nothing left in this list", "New questions come with new photos.", again)];
   }
 
   const key = questionKey(item);
