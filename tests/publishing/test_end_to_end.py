@@ -53,7 +53,7 @@ def test_corrections_outlive_a_rebuild_from_renamed_files(synced, tmp_path):
 
 
 def test_a_correction_made_during_a_sync_is_published_by_that_sync(synced):
-    project, (named, detached, _, removed) = synced
+    project, (named, detached, *_) = synced
 
     def progress(description, total):
         if not made:
@@ -63,9 +63,9 @@ def test_a_correction_made_during_a_sync_is_published_by_that_sync(synced):
         return no_progress(description, total)
 
     made = []
-    removed.unlink()
+    write_collection(named.parent, scenes=1, views=1, first_scene=2, size=(512, 384))
     Project(project.directory, progress=progress).sync()
-    assert project.sql("SELECT size FROM objects WHERE name = 'Hall'").rows == [(2,)]
+    assert project.sql("SELECT size FROM objects WHERE name = 'Hall'").rows == [(3,)]
     assert [each.published for each in project.corrections()] == [True, True]
 
 
