@@ -37,6 +37,7 @@ _UNREADABLE_RETRY_SECONDS = 600  # after a run that succeeded, and left files th
 _UPKEEP_SECONDS = 60
 
 _INPUTS_TAG, _WORK_TAG = ".dagster/lhmst_inputs", ".dagster/lhmst_work"
+_OTHER_CODE = "The last run saw no more to do: if lhmst or a plugin has changed, reload the definitions."
 _BLOCKED = "No sync can start."
 
 
@@ -138,7 +139,7 @@ class _Tick:
             tags, waited = last.dagster_run.tags, time.time() - last.end_time
             if last.dagster_run.is_success:
                 if tags.get(_WORK_TAG) == work and waited < _UNREADABLE_RETRY_SECONDS:
-                    (fault,) = _out_of_reach(run) or faults
+                    (fault,) = _out_of_reach(run) or [f"{faults[0]} {_OTHER_CODE}"]
                     report_check(self.instance, self.catalog, UP_TO_DATE, [fault])
                     return f"{fault} The next try is in {_UNREADABLE_RETRY_SECONDS - waited:.0f} s."
             elif tags.get(_INPUTS_TAG) == inputs and waited < _RETRY_SECONDS:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from urllib.request import Request, urlopen
 
 import dagster as dg
+from dagster._core.scheduler.instigation import InstigatorStatus
 
 from benchmarks.ui_server import serving, wait_for
 from tests.orchestration.support import Deployment
@@ -50,13 +51,17 @@ class Live(Deployment):
         nodes = self.ask("{ assetNodes { assetKey { path } staleStatus } }")
         return {node["assetKey"]["path"][0] for node in nodes if node["staleStatus"] == status}
 
+    def _ticks(self, limit=3):
+        (state,) = wait_for(self.instance.all_instigator_state)
+        return self.instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=limit)
+
     def next_tick(self, wanted=lambda tick: True):
         """The first tick that begins from now on, ends, and is as wanted."""
-        (state,) = wait_for(self.instance.all_instigator_state)
-        ticks = lambda: self.instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=3)  # noqa: E731
-        seen = max((tick.tick_id for tick in ticks()), default=0)
+        seen = max((tick.tick_id for tick in self._ticks()), default=0)
         return wait_for(
-            lambda: next((t for t in ticks() if t.tick_id > seen and t.status.name != "STARTED" and wanted(t)), None)
+            lambda: next(
+                (t for t in self._ticks() if t.tick_id > seen and t.status.name != "STARTED" and wanted(t)), None
+            )
         )
 
     def settle(self):
@@ -64,13 +69,13 @@ class Live(Deployment):
 
     @contextmanager
     def sensor_off(self):
-        selector = _REPOSITORY | {"sensorName": "photo_folder"}
-        query = (
-            "query($s: SensorSelector!) { sensorOrError(sensorSelector: $s) { ... on Sensor { sensorState { id } } } }"
-        )
-        state_id = self.ask(query, s=selector)["sensorState"]["id"]
-        self.ask("mutation($id: String!) { stopSensor(id: $id) { __typename } }", id=state_id)
+        def switch(status):
+            (state,) = self.instance.all_instigator_state()
+            self.instance.update_instigator_state(state.with_status(status))
+            return state.status == status and all(tick.status.name != "STARTED" for tick in self._ticks(1))
+
+        wait_for(lambda: switch(InstigatorStatus.STOPPED))  # until no tick is in flight
         try:
             yield
         finally:
-            self.ask("mutation($s: SensorSelector!) { startSensor(sensorSelector: $s) { __typename } }", s=selector)
+            switch(InstigatorStatus.RUNNING)
