@@ -113,7 +113,7 @@ def test_a_first_press_of_materialize_in_a_browser_gives_results(live, page, tmp
     sheet = page.get_by_alt_text("The largest objects")
     assert sheet.evaluate("async image => { await image.decode(); return image.naturalWidth }") > 320
     page.goto(page.locator("tr", has_text="open_gallery").get_by_role("link").first.get_attribute("href"))
-    page.get_by_text("Object 2").first.wait_for()
+    page.locator('a[href="#object/2"]').wait_for()
 
 
 @pytest.mark.slow
