@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
     parser.add_argument("labels", type=Path)
-    parser.add_argument("--shares", type=float, nargs="+", default=[0.2, 1.0])
+    parser.add_argument("--shares", type=float, nargs="+", default=[1.0])
     arguments = parser.parse_args()
     labels = labels_of(arguments.photos, arguments.labels)
     for overlay in OVERLAYS:
