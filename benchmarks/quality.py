@@ -56,12 +56,14 @@ class Photos(NamedTuple):
 
 
 def figures(name: str, truth: np.ndarray, found: np.ndarray, own: np.ndarray) -> tuple[float, float]:
-    """A set's figure and precision. Photos of other sets in its objects count against it."""
+    """A set's figure and precision. Each pair of one of its photos with another set's counts as a false one."""
     if name == UNRELATED:
         return float(np.mean(found[own] != ALONE)), 1.0
-    counted = own | np.isin(found, found[own & (found != ALONE)])
-    scores = pairwise(np.where(own, truth, ALONE)[counted], found[counted])
-    return scores.f1, scores.precision
+    precision, recall, _ = pairwise(truth[own], found[own])
+    inside, outside = (np.bincount(found[part & (found != ALONE)], minlength=found.max() + 1) for part in (own, ~own))
+    within = inside @ (inside - 1) / 2
+    precision *= within / max(within + inside @ outside, 1)
+    return 2 * precision * recall / max(precision + recall, 1e-9), precision
 
 
 def synced(sets: Path, names: list[str], embedder: str, directory: Path) -> Photos:
@@ -83,7 +85,7 @@ def synced(sets: Path, names: list[str], embedder: str, directory: Path) -> Phot
 def print_row(title: str, values: list[float] | tuple[float, ...]) -> None:
     *scored, grouped = values
     cells = [f"{value:.2f}" for value in (*scored, np.mean(scored), min(scored))]
-    print(f"| {title} | {' | '.join(cells)} | {grouped:.1%} |", flush=True)
+    print(f"| {title} | {' | '.join(cells)} | {'' if np.isnan(grouped) else f'{grouped:.1%}'} |", flush=True)
 
 
 def print_header() -> None:
