@@ -24,7 +24,7 @@ class MergeWeights(NamedTuple):
     group_cosine: float
     unverified_cosine: float
 
-    lone_surplus: float = 0.75  # see Need. More lets many faint links attach a photo, or join two groups.
+    lone_surplus: float = 0.65  # see Need. More lets many faint links attach a photo, or join two groups.
     group_surplus: float = 0.55
     # Where true links are faint, as between web photos of a landmark, so may the links to other groups be.
     loose: float = 3.5  # log-odds for a link at the loosest of cores
@@ -47,6 +47,10 @@ _SUPPORT_POWER = 1.5  # of a link's probability: more lets faint links add up mo
 _LEAST_SUPPORT = 0.05
 _LEAST_GROWTH = 0.35
 _PRIOR_LINKS, _PRIOR_INLIERS = 12, 150  # a core counts as tight until its links outweigh these
+_CHANCE_INLIERS = (
+    6,
+    12,
+)  # looseness helps no link of the first, which any two photos may have, and fully from the second
 _LOOK_PASSES = 2
 _MOST_LEAD = 0.2
 _MOST_COSINE = 0.8  # above it, one kind is as close as one thing
@@ -74,7 +78,7 @@ def find_objects(nodes: int, links: Links, alike: Neighbours, unlinked: np.ndarr
     labels = merged(original, odds)
     looseness = _looseness(labels, links.where(is_aligned & (a != b)), weights)
     loose = np.maximum(looseness[a], looseness[b])
-    odds += weights.loose * loose
+    odds += weights.loose * loose * np.interp(links.inliers, _CHANCE_INLIERS, (0, 1))
     labels, final = merged(labels, odds), odds
     for _ in range(_LOOK_PASSES if len(alike.node) else 0):
         final = np.maximum(odds, _by_look(labels, original, links._replace(odds=odds), loose, alike, weights))
