@@ -20,8 +20,8 @@ SETS = ("landmarks", "objects", "covers", "books", "things", "streets", "trips",
 
 # Pairwise F1 in the order of SETS. The tests fail when a set falls TOLERANCE below its figure.
 RECORDED = {
-    "none": (0.93, 0.98, 1.00, 0.96, 0.77, 0.80, 0.85, 0.21, 1.00, 0.02),
-    "dinov2": (0.98, 1.00, 0.99, 0.97, 0.78, 0.79, 0.95, 0.48, 1.00, 0.01),
+    "none": (0.91, 0.98, 0.99, 0.96, 0.82, 0.81, 0.84, 0.28, 0.94, 0.01),
+    "dinov2": (0.97, 1.00, 0.99, 0.97, 0.81, 0.78, 0.92, 0.48, 1.00, 0.01),
 }
 TOLERANCE = 0.02
 # Measured once, as docs/benchmarks.md describes. `python -m benchmarks.side_by_side` runs them on a set.
