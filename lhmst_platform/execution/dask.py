@@ -121,7 +121,7 @@ def _check_workers(client: distributed.Client, needs: _Needs) -> None:
 def _work(needs: _Needs, task: Callable[[], _Result]) -> _Result:
     _prepare_worker(needs)
     worker = distributed.get_worker()
-    worker.monitor.get_process_memory = _memory_with_helpers  # type: ignore[method-assign]
+    worker.monitor.get_process_memory = _memory_with_helpers  # type: ignore[method-assign, unused-ignore]
     try:
         return task()
     finally:
