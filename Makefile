@@ -14,7 +14,7 @@ demo: $(VENV)/.core
 	$(BIN)/lhmst demo
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

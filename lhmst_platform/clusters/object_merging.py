@@ -42,9 +42,9 @@ class MergeWeights(NamedTuple):
     )
 
 
-_CERTAIN_SUPPORT = 2.6  # of a certain link
+_HALF_SUPPORT = 0.6  # the `min_support` that asks for half a certain link. None asks for more than a whole one.
 _SUPPORT_POWER = 1.5  # of a link's probability: more lets faint links add up more slowly
-_LEAST_SUPPORT = 0.05
+_LEAST_SUPPORT = 0.02
 _LEAST_GROWTH = 0.35
 _PRIOR_LINKS, _PRIOR_INLIERS = 12, 150  # a core counts as tight until its links outweigh these
 _CHANCE_INLIERS = (
@@ -65,14 +65,14 @@ def find_objects(nodes: int, links: Links, alike: Neighbours, unlinked: np.ndarr
     """Only edges can bring an unlinked pair together."""
     original = components(nodes, links.a[links.is_near_copy], links.b[links.is_near_copy])
     a, b, is_aligned = original[links.a], original[links.b], links.kind != EMBEDDING
-    need = Need(weights.min_support, _LEAST_GROWTH + weights.separation, weights.lone_surplus, weights.group_surplus)
+    first = weights.min_support / (weights.min_support + _HALF_SUPPORT)
+    need = Need(first, _LEAST_GROWTH + weights.separation, weights.lone_surplus, weights.group_surplus)
 
     def merged(labels: np.ndarray, odds: np.ndarray) -> np.ndarray:
         support = probability(odds) ** _SUPPORT_POWER
-        used = np.flatnonzero(support > _LEAST_SUPPORT / _CERTAIN_SUPPORT)
+        used = np.flatnonzero(support > _LEAST_SUPPORT)
         counted, is_edge = original == np.arange(nodes), links.kind[used] == EDGE
-        scaled = need._replace(first=need.first / _CERTAIN_SUPPORT)
-        return agglomerate(labels, counted, a[used], b[used], support[used], is_edge, unlinked, scaled)
+        return agglomerate(labels, counted, a[used], b[used], support[used], is_edge, unlinked, need)
 
     odds = np.where(is_aligned, links.odds, -np.inf)
     labels = merged(original, odds)

@@ -27,7 +27,7 @@ class Objects(Clusterer):
 
     class Options(Section):
         min_support: float = Field(
-            2.0, gt=0, description="The support that joins a lone image. A certain link gives 2.6, and a likely one 2."
+            2.0, gt=0, description="More joins fewer images. A lone one needs m / (m + 0.6) of a certain link."
         )
         separation: float = Field(
             0.15, ge=0, description="A group of n images needs n ** (0.35 + separation) times that support."

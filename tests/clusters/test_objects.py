@@ -89,6 +89,11 @@ def test_one_likely_link_makes_an_object_of_two_and_an_even_chance_does_not():
     assert objects(4, [link(0, 2, odds=2.0), link(1, 3, odds=0.0)]) == [[0, 2]]
 
 
+def test_no_min_support_keeps_certain_links_from_making_objects():
+    strict = Objects(Objects.Options(min_support=10))
+    assert len(strict.cluster(make_inputs(range(4), clique(range(4), odds=8.0))).member) == 4
+
+
 def test_shared_lettering_does_not_fuse_two_objects():
     lettering = [link(a, b, -1.0, 30) for a in range(4) for b in range(4, 8)]
     assert objects(8, clique(range(4)) + clique(range(4, 8)) + lettering) == [[0, 1, 2, 3], [4, 5, 6, 7]]

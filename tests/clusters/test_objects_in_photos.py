@@ -86,7 +86,7 @@ def test_the_iconic_image_is_the_larger_copy(tmp_path):
 
 def test_a_merge_that_lacks_support_is_offered(tmp_path):
     (tmp_path / "project").mkdir()
-    (tmp_path / "project" / "lhmst.toml").write_text("options.objects.min_support = 9")
+    (tmp_path / "project" / "lhmst.toml").write_text("options.objects.min_support = 1000")
     project = synced(tmp_path, {"one": shot(0), "again": shot(0, 1).crop((90, 60, 390, 300)), "other": shot(1)})
     offers = "SELECT rank, path, probability > 0.9 FROM merge_candidates JOIN files ON image_id IN (image_a, image_b)"
     assert objects(project) == []
