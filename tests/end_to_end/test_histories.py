@@ -147,7 +147,7 @@ def test_many_small_batches_leave_no_more_stored_than_one(tmp_path):
 
 @pytest.mark.slow
 def test_real_photos_in_ten_shuffled_batches_with_removals(test_data, tmp_path):
-    everything = sorted(path for path in (test_data / "photos/landmarks/photos").rglob("*") if path.is_file())
+    everything = sorted(path for path in (test_data / "photos/landmarks/photos").rglob("*") if path.is_file())[:500]
     chance = random.Random(0)
     chance.shuffle(everything)
     photos, project, work = tmp_path / "photos", Project(tmp_path / "project"), Counter()

@@ -1,4 +1,3 @@
-import hashlib
 import io
 import os
 import signal
@@ -18,9 +17,9 @@ from PIL.TiffImagePlugin import IFDRational
 
 from lhmst_platform.collection import isolated_decoding
 from lhmst_platform.collection.isolated_decoding import decode
+from lhmst_platform.collection.roots import image_id_of
 from lhmst_platform.errors import LhmstError
 from lhmst_platform.execution.helpers import close_helpers
-from lhmst_platform.storage.ids import id_from_digest
 from lhmst_platform.vision.decoder_protocol import UnavailableError, UndecodableError
 
 
@@ -212,7 +211,7 @@ def test_a_file_without_an_image_is_undecodable(tmp_path, content, reason):
 
 def test_a_file_that_is_gone_or_changed_is_unavailable_and_not_blamed(tmp_path):
     path = saved(tmp_path / os.fsdecode(b"caf\xe9.jpg"), picture())
-    image_id = id_from_digest(hashlib.sha256(path.read_bytes()).digest())
+    image_id = image_id_of(io.BytesIO(path.read_bytes()))
     assert read(path, image_id).width == 120
     for change in (lambda: picture(seed=1).save(path), lambda: path.write_text("?"), path.unlink, path.mkdir):
         change()
