@@ -25,5 +25,6 @@ def test_confidence_is_the_share_of_members_that_are_rightly_placed(apart):
     confidence = np.concatenate([photos.confidence[photos.found != ALONE] for photos in apart.values()])
     is_right = np.concatenate([photos.is_rightly_placed()[photos.found != ALONE] for photos in apart.values()])
     for band in (confidence < 0.95, confidence >= 0.95):
-        assert confidence[band].mean() == pytest.approx(is_right[band].mean(), abs=0.05)
+        deviation = (confidence * (1 - confidence))[band].sum() ** 0.5  # of the count, if the confidences are true
+        assert is_right[band].sum() == pytest.approx(confidence[band].sum(), abs=3 * deviation)
     assert is_right[confidence < 0.95].mean() < is_right[confidence >= 0.95].mean()
