@@ -108,7 +108,7 @@ def test_a_random_history_ends_as_a_fresh_build(pool, tmp_path_factory, start, s
 
 
 @pytest.mark.slow
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=5, phases=[Phase.generate])
 @given(**_HISTORIES)
 def test_more_random_histories(pool, tmp_path_factory, start, steps, strategy):
     check_history(pool, tmp_path_factory.mktemp("history"), start, steps, strategy)

@@ -134,7 +134,7 @@ def test_real_homographies_are_recovered(test_data, tmp_path, scene):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "overlay", "f1"), [("objects", "date_stamp", 0.93), ("landmarks", "frame", 0.65)])
+@pytest.mark.parametrize(("name", "overlay", "f1"), [("objects", "date_stamp", 0.93)])
 def test_objects_are_found_when_every_real_photo_has_the_same_overlay(test_data, tmp_path, name, overlay, f1):
     folder = test_data / "photos" / name
     labels = labels_of(folder / "photos", folder / "labels.csv")

@@ -134,7 +134,7 @@ def test_a_mass_removal_needs_its_setting(deployment):
     deployment.add(0)
     deployment.materialize("results")
     deployment.remove(0)
-    assert "4 of the 4 known images are missing" in failure_of(deployment.materialize(partition="1", succeeds=False))
+    assert "is empty. Nothing was changed" in failure_of(deployment.materialize(partition="1", succeeds=False))
     assert deployment.rows("SELECT count(*) FROM images") == [(4,)]
     deployment.materialize("files", config={"files": {"allow_mass_removal": True}})
     deployment.materialize("results")
