@@ -1,4 +1,4 @@
-"""Run COLMAP's mapper on the database in this folder, and write the models to sparse/. It needs pycolmap."""
+"""Run COLMAP's mapper on this folder's database, and write the models to sparse/, largest first. It needs pycolmap."""
 
 import argparse
 import sys
@@ -14,7 +14,10 @@ if __name__ == "__main__":
     if any(folder.glob("sparse/*")):
         sys.exit(f"{folder / 'sparse'} already holds a model. Move it away first.")
     models = pycolmap.incremental_mapping(folder / "database.db", folder / "images", folder / "sparse", options)
-    for number, model in models.items():
+    # The mapper numbers them as it finds them, and a false start may come before the whole model.
+    for number, model in enumerate(sorted(models.values(), key=lambda model: -model.num_reg_images())):
+        (folder / "sparse" / str(number)).mkdir(exist_ok=True)
+        model.write(folder / "sparse" / str(number))
         print(f"sparse/{number}: {model.num_reg_images()} images and {model.num_points3D():,} points")
     if not models:
         print("No model could be made. That takes photos from several standpoints.")
