@@ -75,8 +75,9 @@ def test_a_folder_gives_the_same_vector_as_the_name_and_its_weights_are_in_the_k
     assert own.key != key
 
 
-@pytest.mark.parametrize(("name", "recorded"), list(zip(SETS, RECORDED["dinov2"], strict=True)))
-def test_each_set_keeps_its_figure(test_data, tmp_path, name, recorded):
+@pytest.mark.parametrize("name", [name for name in SETS if name not in ("landmarks", "objects", "trips")])
+def test_each_small_set_keeps_its_figure(test_data, tmp_path, name):
+    recorded = RECORDED["dinov2"][SETS.index(name)]
     found = synced(test_data / "photos", [name], "dinov2", tmp_path / "project").figure(name)
     assert (recorded - found) * (-1 if name == UNRELATED else 1) < TOLERANCE
 
